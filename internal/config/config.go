@@ -1,0 +1,91 @@
+// Package config reads the one YAML file that every role shares.
+package config
+
+import (
+	"time"
+
+	"github.com/memvigil/memvigil/schemas"
+)
+
+// Config is a whole deployment. Load fills in the defaults.
+type Config struct {
+	// Data is the folder of this process's state.
+	Data string `yaml:"data"`
+	// Listen is the HTTP address.
+	Listen      string           `yaml:"listen"`
+	TopicPrefix string           `yaml:"topic_prefix"`
+	Partitions  int              `yaml:"partitions"`
+	Kafka       Kafka            `yaml:"kafka"`
+	Stores      map[string]Store `yaml:"stores"`
+	Tokens      []Token          `yaml:"tokens"`
+	Inbound     []Inbound        `yaml:"inbound"`
+}
+
+// Kafka says how to reach the brokers. With none, the log is embedded.
+type Kafka struct {
+	Brokers []string `yaml:"brokers"`
+	// ReplicationFactor of new topics. Zero is the broker's default.
+	ReplicationFactor int `yaml:"replication_factor"`
+	// SessionTimeout is how long a dead member keeps its partitions.
+	SessionTimeout time.Duration `yaml:"session_timeout"`
+	TLS            *TLS          `yaml:"tls"`
+	SASL           *SASL         `yaml:"sasl"`
+}
+
+// TLS names PEM files. With no CA, the system's roots are used.
+type TLS struct {
+	CA   string `yaml:"ca"`
+	Cert string `yaml:"cert"`
+	Key  string `yaml:"key"`
+}
+
+// SASL is a Kafka login: plain, scram-sha-256 or scram-sha-512.
+type SASL struct {
+	Mechanism string `yaml:"mechanism"`
+	Username  string `yaml:"username"`
+	Password  string `yaml:"password"`
+}
+
+// Store is one watched store.
+type Store struct {
+	// Owner is the writer with the standing lease. With none, the store is unprotected.
+	Owner    string           `yaml:"owner"`
+	Postgres *Postgres        `yaml:"postgres"`
+	Settings schemas.Settings `yaml:",inline"`
+}
+
+// Postgres is a table to capture.
+type Postgres struct {
+	DSN     string   `yaml:"dsn"`
+	Table   string   `yaml:"table"`
+	Key     []string `yaml:"key"`
+	Content []string `yaml:"content"`
+	// Version and ExpiresAt name optional columns.
+	Version   string `yaml:"version"`
+	ExpiresAt string `yaml:"expires_at"`
+	// Slot and Publication default to names made from the store's.
+	Slot        string `yaml:"slot"`
+	Publication string `yaml:"publication"`
+}
+
+// Grant is what a credential may say. An empty list allows all.
+type Grant struct {
+	// Role is agent, feed or control.
+	Role string `yaml:"role"`
+	// Writer is the only writer that an agent may name, and its default.
+	Writer   string   `yaml:"writer"`
+	Stores   []string `yaml:"stores"`
+	Prefixes []string `yaml:"prefixes"`
+}
+
+// Token is a bearer token beside the admin's, kept in a file of its own.
+type Token struct {
+	File  string `yaml:"file"`
+	Grant Grant  `yaml:",inline"`
+}
+
+// Inbound binds a topic, by its full name, to what its producers may say.
+type Inbound struct {
+	Topic string `yaml:"topic"`
+	Grant Grant  `yaml:",inline"`
+}

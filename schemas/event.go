@@ -1,0 +1,153 @@
+// Package schemas is memvigil's wire contract: the Go types of everything on
+// its topics, their Avro and JSON forms, and the content hash.
+package schemas
+
+// Type names a kind of event.
+type Type string
+
+// The event types.
+const (
+	TypeIntent     Type = "intent"
+	TypeAck        Type = "ack"
+	TypeAbort      Type = "abort"
+	TypeRead       Type = "read"
+	TypeLease      Type = "lease"
+	TypeChange     Type = "change"
+	TypeTruncate   Type = "truncate"
+	TypeHeartbeat  Type = "heartbeat"
+	TypeGap        Type = "gap"
+	TypeScan       Type = "scan"
+	TypeRow        Type = "row"
+	TypeWALAppend  Type = "wal_append"
+	TypeIndexEntry Type = "index_entry"
+	TypeCompaction Type = "compaction"
+	TypeStore      Type = "store"
+	TypeDelegate   Type = "delegate"
+	TypeTrust      Type = "trust"
+	TypeBaseline   Type = "baseline"
+	TypeAudit      Type = "audit"
+	TypeResolve    Type = "resolve"
+	TypeTick       Type = "tick"
+)
+
+// Keyed reports whether events of this type concern one key. The others are
+// store-wide, and every partition gets a copy.
+func (t Type) Keyed() bool {
+	switch t {
+	case TypeIntent, TypeAck, TypeAbort, TypeRead, TypeChange, TypeRow, TypeWALAppend, TypeIndexEntry, TypeResolve:
+		return true
+	default:
+		return false
+	}
+}
+
+// Values of Event.Op.
+const (
+	OpWrite  = "write"
+	OpForget = "forget"
+	OpPut    = "put"
+	OpDelete = "delete"
+)
+
+// Values of Event.Phase, for a scan and for a compaction.
+const (
+	PhaseBegin       = "begin"
+	PhaseEnd         = "end"
+	PhaseStarted     = "started"
+	PhaseInterrupted = "interrupted"
+	PhaseResumed     = "resumed"
+	PhaseMerged      = "merged"
+	PhaseIndexed     = "indexed"
+	PhaseDropped     = "dropped"
+)
+
+// WriterReconciler is the writer that may write under any lease. No
+// credential but the reconciler's own may name it.
+const WriterReconciler = "reconciler"
+
+// Event is any input. Type says which fields count; docs/events.md lists them.
+// A zero Time or Hash and a nil pointer mean that the field was left out.
+type Event struct {
+	Type  Type
+	Store string
+	Key   string
+	ID    string
+	At    Time
+
+	// Content, and what is said of it. A trust event's pattern is Source[0].
+	Hash        Hash
+	Source      []string
+	DerivedFrom []Parent
+	Claim       Hash
+	ExpiresAt   Time
+	Corrects    bool
+	Version     *int64
+
+	// Writes. An empty Op is OpWrite on an intent and OpPut on a change.
+	WriteID      string
+	Writer       string
+	Op           string
+	Token        int64
+	Consolidated bool
+
+	// Reads.
+	Absent  bool
+	Reader  string
+	Replica bool
+
+	// Feeds. OverLimit names the limit that a store's row is past.
+	Position  []int64
+	Reason    string
+	Phase     string
+	OverLimit string
+
+	// Logs and their indexes.
+	Segment    string
+	Gen        *int64
+	Offset     *int64
+	Tombstone  bool
+	Supersedes *Address
+	ValidFrom  Time
+	Copy       bool
+	Deleted    bool
+
+	// Operators.
+	Prefix   string
+	To       string
+	Since    Time
+	Until    Time
+	Trusted  bool
+	Baseline string
+	Root     string
+	Action   string
+	Settings *Settings
+
+	// Stamp is set by the pipeline. The JSON form does not carry it.
+	Stamp Stamp
+}
+
+// Stamp is what the pipeline adds to an event on its way to the events topic.
+type Stamp struct {
+	// Appended is the appending process's time. It moves the partition's clock.
+	Appended Time
+	// Seq numbers store-wide events from 1, so that each is applied once and in order.
+	Seq int64
+	// Ticket comes back on a read's answer, to find the request that waits for it.
+	Ticket string
+}
+
+// Parent is content that other content was made from. A zero Hash means the
+// key's present entry.
+type Parent struct {
+	Store string
+	Key   string
+	Hash  Hash
+}
+
+// Address locates a record of a log-structured store. An empty Segment is the
+// event's own segment, and a nil Gen is any generation.
+type Address struct {
+	Segment string
+	Gen     *int64
+	Offset  int64
+}

@@ -1,0 +1,109 @@
+// Package streams is one interface to a durable partitioned log, with a Kafka
+// and an embedded back end, and Watermill adapters over it.
+package streams
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// MaxRecordBytes limits the key and value of one appended record, together.
+const MaxRecordBytes = 900 << 10
+
+var (
+	// ErrOutOfRange means that an offset is before the start of a partition,
+	// because retention has passed it, or beyond its end.
+	ErrOutOfRange = errors.New("offset is out of range")
+	// ErrTooLarge means that a record is over MaxRecordBytes. Nothing was appended.
+	ErrTooLarge = errors.New("record is too large")
+	// ErrClosed means that the log has been closed.
+	ErrClosed = errors.New("log is closed")
+)
+
+// Topic is what a topic must be like.
+type Topic struct {
+	Name string
+	// Partitions is how many it is created with, and must have.
+	Partitions int
+	// AnyPartitions accepts an existing topic whatever its count.
+	AnyPartitions bool
+	// Retention is what it is created with. Zero keeps records for ever, and
+	// then an existing topic that would expire them is refused.
+	Retention time.Duration
+	// MaxRecordBytes is the largest record that other producers may send.
+	// Zero is the broker's default.
+	MaxRecordBytes int
+}
+
+// Record is one entry of a partition. Append ignores Offset.
+type Record struct {
+	Partition int
+	Offset    int64
+	Key       []byte
+	Value     []byte
+	Headers   []Header
+}
+
+// Header is a named value that travels beside a record.
+type Header struct {
+	Key   string
+	Value []byte
+}
+
+// Batch is a run of one partition's records.
+type Batch struct {
+	Records []Record
+	// Next is the offset to fetch next. It can move with no records, past
+	// transaction markers and aborted records.
+	Next int64
+	// End is the offset after the last readable record of the partition.
+	End int64
+}
+
+// Log is a durable partitioned log. Its methods are safe for concurrent use.
+// They ride out a change of leader, and return an error within a bounded time
+// when the log stays unavailable; the caller decides whether to try again.
+type Log interface {
+	// ID names the cluster or embedded log, so that state can be bound to it.
+	ID(ctx context.Context) (string, error)
+	// Now returns the log's own time, to check the caller's clock against.
+	Now(ctx context.Context) (time.Time, error)
+
+	// Ensure creates the topics that are missing and checks the others.
+	Ensure(ctx context.Context, topics ...Topic) error
+	// Partitions returns a topic's partition count.
+	Partitions(ctx context.Context, topic string) (int, error)
+	// Bounds returns a partition's first offset and the one after its last.
+	Bounds(ctx context.Context, topic string, partition int) (start, end int64, err error)
+
+	// Append writes each record to its Partition, in order, and returns once
+	// all are durable. A retry may write some twice. After an error a prefix
+	// of each partition's records may have been written, or may be later.
+	Append(ctx context.Context, topic string, records []Record) error
+	// Fetch returns durable, committed records from offset on, about a
+	// megabyte at most. With none there it waits up to wait for some.
+	Fetch(ctx context.Context, topic string, partition int, offset int64, wait time.Duration) (Batch, error)
+
+	// Consume joins a group on one topic and calls run, in a goroutine of its
+	// own, for each partition that this member is given. Run's context ends
+	// when the partition is taken away, and no second run starts on it in this
+	// member before the first has returned. Consume returns nil when ctx ends,
+	// or the first error of a run whose context had not ended.
+	Consume(ctx context.Context, group, topic string, run func(context.Context, Claim) error) error
+	// Committed returns the offset stored for a group, or -1 if there is none.
+	Committed(ctx context.Context, group, topic string, partition int) (int64, error)
+	// Commit stores an offset for a group that nobody joins with Consume.
+	Commit(ctx context.Context, group, topic string, partition int, next int64) error
+
+	Close() error
+}
+
+// Claim is one member's hold on one partition.
+type Claim struct {
+	Partition int
+	// Committed is the group's offset when the claim began, or -1.
+	Committed int64
+	// Commit stores the next offset to read. It fails once the claim is lost.
+	Commit func(ctx context.Context, next int64) error
+}

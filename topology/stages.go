@@ -1,0 +1,33 @@
+package topology
+
+import "slices"
+
+// Stage is a role and the topics that it touches. Its name is also its group's.
+type Stage struct {
+	Name   string
+	Reads  []string
+	Writes []string
+}
+
+// The stages.
+var (
+	Ingest = Stage{
+		Name:   "ingest",
+		Reads:  []string{Agents, Changes, Compactions, Control, Broadcast, Answers, Verdicts, VerdictsInfo, Quarantine},
+		Writes: []string{Broadcast, Events, DeadLetters},
+	}
+	Detector = Stage{
+		Name:   "detector",
+		Reads:  []string{Events},
+		Writes: []string{Events, Verdicts, VerdictsInfo, Answers, DeadLetters},
+	}
+	Reconciler = Stage{
+		Name:   "reconciler",
+		Reads:  []string{Verdicts},
+		Writes: []string{Quarantine, Actions, DeadLetters},
+	}
+)
+
+func (s Stage) uses(topic string) bool {
+	return slices.Contains(s.Reads, topic) || slices.Contains(s.Writes, topic)
+}
