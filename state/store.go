@@ -1,0 +1,121 @@
+// Package state keeps what a stage has concluded from one partition, in
+// Pebble, together with the offset that it has reached.
+package state
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// Keys that start with a zero byte are the store's own.
+var (
+	identityKey = []byte("\x00identity")
+	nextKey     = []byte("\x00next")
+)
+
+// Store is one partition's state. Writes are visible at once, and reach Pebble
+// together at Commit. It is for one goroutine at a time.
+//
+// The first error sticks, and is returned by Err and Commit, so that rules need
+// not handle I/O errors. Check Err before acting on anything that was read.
+type Store struct {
+	db     *pebble.DB
+	batch  *pebble.Batch
+	next   int64
+	queues map[string]*queue
+	err    error
+}
+
+// Open opens or creates the state in dir. It refuses state of another
+// identity or of a newer format.
+func Open(dir string, id Identity) (*Store, error) { return open(vfs.Default, dir, id) }
+
+func open(fs vfs.FS, dir string, id Identity) (*Store, error) {
+	db, err := pebble.Open(dir, options(fs))
+	if err != nil {
+		return nil, fmt.Errorf("open state in %s: %w", dir, err)
+	}
+	s := &Store{db: db, batch: db.NewIndexedBatch(), queues: map[string]*queue{}}
+	if next := s.Get(nextKey); len(next) == 8 {
+		s.next = int64(binary.BigEndian.Uint64(next))
+	}
+	if err := s.bind(id); err != nil {
+		return nil, errors.Join(fmt.Errorf("state in %s: %w", dir, err), s.Close())
+	}
+	return s, nil
+}
+
+// Get returns a copy of key's value, or nil if it has none.
+func (s *Store) Get(key []byte) []byte {
+	value, closer, err := s.batch.Get(key)
+	if err != nil {
+		if !errors.Is(err, pebble.ErrNotFound) {
+			s.fail(err)
+		}
+		return nil
+	}
+	value = append([]byte{}, value...)
+	s.fail(closer.Close())
+	return value
+}
+
+// Set gives key a value.
+func (s *Store) Set(key, value []byte) { s.fail(s.batch.Set(key, value, nil)) }
+
+// Delete removes key.
+func (s *Store) Delete(key []byte) { s.fail(s.batch.Delete(key, nil)) }
+
+// Scan visits the keys in [from, to) in order, until visit returns false. The
+// slices are good only during the call. Writes made meanwhile are not visited.
+func (s *Store) Scan(from, to []byte, visit func(key, value []byte) bool) {
+	if to != nil && bytes.Compare(from, to) >= 0 {
+		return
+	}
+	iter, err := s.batch.NewIter(&pebble.IterOptions{LowerBound: from, UpperBound: to})
+	if err != nil {
+		s.fail(err)
+		return
+	}
+	for ok := iter.First(); ok && visit(iter.Key(), iter.Value()); {
+		ok = iter.Next()
+	}
+	s.fail(iter.Close())
+}
+
+// Next returns the first offset that the committed state does not include.
+func (s *Store) Next() int64 { return s.next }
+
+// Commit writes everything since the last Commit, and next, in one batch. It
+// does not wait for the disk: what a power cut takes is recomputed from the log.
+func (s *Store) Commit(next int64) error {
+	for _, q := range s.queues {
+		s.save(q)
+	}
+	s.Set(nextKey, binary.BigEndian.AppendUint64(nil, uint64(next)))
+	if s.err != nil {
+		return s.err
+	}
+	if s.fail(s.batch.Commit(pebble.NoSync)); s.err != nil {
+		return s.err
+	}
+	s.fail(s.batch.Close())
+	s.batch, s.next = s.db.NewIndexedBatch(), next
+	return s.err
+}
+
+// Err returns the first error since Open.
+func (s *Store) Err() error { return s.err }
+
+// Close drops what has not been committed.
+func (s *Store) Close() error { return errors.Join(s.batch.Close(), s.db.Close()) }
+
+func (s *Store) fail(err error) {
+	if err != nil && s.err == nil {
+		s.err = fmt.Errorf("state: %w", err)
+	}
+}

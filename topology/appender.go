@@ -1,0 +1,90 @@
+package topology
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"time"
+
+	"github.com/memvigil/memvigil/schemas"
+	"github.com/memvigil/memvigil/streams"
+)
+
+// Appender is the way onto the events topic. It is safe for concurrent use.
+type Appender struct {
+	topology Topology
+	clock    clock
+	// relay admits one goroutine to relayed, the next broadcast offset to copy.
+	relay   chan struct{}
+	relayed int64
+}
+
+// NewAppender returns an Appender that refuses to append while this machine's
+// clock is more than maxSkew from the log's.
+func NewAppender(t Topology, maxSkew time.Duration) *Appender {
+	return &Appender{topology: t, clock: clock{log: t.Log, maxSkew: maxSkew}, relay: make(chan struct{}, 1), relayed: -1}
+}
+
+// Check reports whether the log can be reached and the clocks agree.
+func (a *Appender) Check(ctx context.Context) error {
+	_, err := a.clock.check(ctx)
+	return err
+}
+
+// Append returns once every event is durable on events: a keyed one on its
+// key's partition, a store-wide one on all. Each store-wide event comes after
+// the events before it and before those after it. Events with no id are given
+// one, so that appending them again after an error changes nothing.
+func (a *Appender) Append(ctx context.Context, events ...*schemas.Event) error {
+	for _, e := range events {
+		if e.ID == "" {
+			e.ID = rand.Text()
+		}
+	}
+	for len(events) > 0 {
+		keyed, n := events[0].Type.Keyed(), 1
+		for n < len(events) && events[n].Type.Keyed() == keyed {
+			n++
+		}
+		write := a.broadcast
+		if keyed {
+			write = a.appendKeyed
+		}
+		if err := write(ctx, events[:n]); err != nil {
+			return err
+		}
+		events = events[n:]
+	}
+	return nil
+}
+
+func (a *Appender) appendKeyed(ctx context.Context, events []*schemas.Event) error {
+	return a.append(ctx, Events, events, func(e *schemas.Event) int {
+		return streams.PartitionOf(e.Key, a.topology.Partitions)
+	})
+}
+
+// append stamps events with the time and writes each to the partition that place gives.
+func (a *Appender) append(ctx context.Context, topic string, events []*schemas.Event, place func(*schemas.Event) int) error {
+	now, err := a.clock.now(ctx)
+	if err != nil {
+		return err
+	}
+	records := make([]streams.Record, len(events))
+	for i, e := range events {
+		stamped := *e
+		stamped.Stamp.Appended = schemas.TimeOf(now)
+		value, err := schemas.Encode(&stamped)
+		if err != nil {
+			return err
+		}
+		records[i] = streams.Record{Partition: place(e), Value: value}
+		if e.Key != "" {
+			records[i].Key = []byte(e.Key)
+		}
+	}
+	if err := a.topology.Log.Append(ctx, a.topology.Name(topic), records); err != nil {
+		return fmt.Errorf("append to %s: %w", a.topology.Name(topic), err)
+	}
+	return nil
+}

@@ -1,0 +1,48 @@
+package topology
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/memvigil/memvigil/schemas"
+	"github.com/memvigil/memvigil/streams"
+)
+
+// publish returns once outputs are durable. Verdicts go before answers, so that
+// whoever is told "withhold" can look up why.
+func (w *Worker) publish(ctx context.Context, outputs []schemas.Message) error {
+	t := w.Appender.topology
+	records := map[string][]streams.Record{}
+	for _, output := range outputs {
+		topic, key := route(output)
+		value, err := schemas.Encode(output)
+		if err != nil {
+			return fmt.Errorf("encode an output: %w", err)
+		}
+		records[topic] = append(records[topic], streams.Record{Partition: w.Claim.Partition, Key: []byte(key), Value: value})
+	}
+	for _, topic := range []string{Verdicts, VerdictsInfo, Answers} {
+		if len(records[topic]) == 0 {
+			continue
+		}
+		err := Retry(ctx, "publish to "+t.Name(topic), func() error { return t.Log.Append(ctx, t.Name(topic), records[topic]) })
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func route(output schemas.Message) (topic, key string) {
+	switch o := output.(type) {
+	case *schemas.Answer:
+		return Answers, o.Key
+	case *schemas.Verdict:
+		if o.Action == schemas.ActionNone && o.Kind != schemas.KindCleared {
+			return VerdictsInfo, o.Key
+		}
+		return Verdicts, o.Key
+	default:
+		panic(fmt.Sprintf("the rules gave an output of type %T", output))
+	}
+}

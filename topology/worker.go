@@ -1,0 +1,157 @@
+package topology
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/memvigil/memvigil/schemas"
+	"github.com/memvigil/memvigil/state"
+	"github.com/memvigil/memvigil/streams"
+)
+
+// Rules judge one partition. Their outputs depend on its events and nothing else.
+type Rules interface {
+	// Apply judges the event at offset. Its outputs are verdicts, answers and
+	// events for other partitions, in the order of their origins.
+	Apply(e *schemas.Event, offset int64) ([]schemas.Message, error)
+	// Flush hands what the rules have cached to the state.
+	Flush() error
+	// Wake returns the time from which a tick would have work to do.
+	Wake() (schemas.Time, bool)
+}
+
+// groupCommitEvery bounds how much a new owner publishes a second time.
+const groupCommitEvery = time.Second
+
+// Worker runs Rules on one claimed partition of events.
+type Worker struct {
+	Appender *Appender
+	Claim    streams.Claim
+	State    *state.Store
+	Rules    Rules
+	// Progress is called after each batch with what it published, the offset
+	// reached and the partition's end.
+	Progress func(published []schemas.Message, next, end int64)
+
+	committed   int64
+	committedAt time.Time
+	tickAfter   time.Time
+}
+
+// Run works until ctx ends. For each batch it publishes the outputs, then
+// commits the state, then the group's offset. A crash between those steps, or
+// a second owner, can only publish the same outputs again.
+func (w *Worker) Run(ctx context.Context) error {
+	t := w.Appender.topology
+	w.committed = w.Claim.Committed
+	for wait := time.Duration(0); ; wait = w.idle(ctx) {
+		for more := true; more; wait = 0 {
+			batch, err := t.fetch(ctx, t.Name(Events), w.Claim.Partition, w.State.Next(), wait)
+			if err == nil {
+				err = w.process(ctx, batch)
+			}
+			if ctx.Err() != nil {
+				return nil
+			}
+			if err != nil {
+				return w.explain(err)
+			}
+			more = batch.Next < batch.End
+		}
+	}
+}
+
+func (w *Worker) process(ctx context.Context, batch streams.Batch) error {
+	if batch.End < w.Claim.Committed {
+		return fmt.Errorf("it ends at %d but was judged up to %d, so it has lost records", batch.End, w.Claim.Committed)
+	}
+	var outputs []schemas.Message
+	if batch.Next > w.State.Next() {
+		for _, record := range batch.Records {
+			out, err := w.apply(ctx, record)
+			if err != nil {
+				return err
+			}
+			// What is below the group's offset was published by an earlier owner.
+			if record.Offset >= w.Claim.Committed {
+				outputs = append(outputs, out...)
+			}
+		}
+		if err := errors.Join(w.Rules.Flush(), w.State.Err()); err != nil {
+			return err
+		}
+		if err := w.publish(ctx, outputs); err != nil {
+			return err
+		}
+		if err := w.State.Commit(batch.Next); err != nil {
+			return err
+		}
+	}
+	w.commitGroup(ctx)
+	w.Progress(outputs, batch.Next, batch.End)
+	return nil
+}
+
+func (w *Worker) apply(ctx context.Context, record streams.Record) ([]schemas.Message, error) {
+	e, cause := schemas.DecodeAs[*schemas.Event](record.Value)
+	switch {
+	case cause == nil:
+		if e.Type == schemas.TypeTick {
+			w.tickAfter = time.Time{}
+		}
+		return w.Rules.Apply(e, record.Offset)
+	case errors.Is(cause, schemas.ErrUnknownSchema):
+		// Skipping it would give other verdicts than the newer version gives.
+		return nil, fmt.Errorf("a newer memvigil wrote offset %d; upgrade this detector: %w", record.Offset, cause)
+	case record.Offset < w.Claim.Committed:
+		return nil, nil
+	}
+	t := w.Appender.topology
+	return nil, Retry(ctx, "write a dead letter", func() error {
+		return t.DeadLetter(ctx, t.Name(Events), w.Claim.Partition, record.Offset, cause)
+	})
+}
+
+// commitGroup may fail: the next owner then repeats a little more.
+func (w *Worker) commitGroup(ctx context.Context) {
+	next := w.State.Next()
+	if next <= w.committed || time.Since(w.committedAt) < groupCommitEvery {
+		return
+	}
+	w.committedAt = time.Now()
+	if err := w.Claim.Commit(ctx, next); err == nil {
+		w.committed = next
+	} else if ctx.Err() == nil {
+		slog.Warn("cannot commit the group's offset", "partition", w.Claim.Partition, "error", err)
+	}
+}
+
+// idle runs at the end of the partition. It appends a tick if a timer is due,
+// and returns how long the next fetch may wait.
+func (w *Worker) idle(ctx context.Context) time.Duration {
+	wake, ok := w.Rules.Wake()
+	if !ok || time.Now().Before(w.tickAfter) {
+		return fetchWait
+	}
+	if wait := time.Until(wake.Time()); wait > 0 {
+		return min(wait+time.Millisecond, fetchWait)
+	}
+	// One tick at a time, unless this one is lost.
+	w.tickAfter = time.Now().Add(fetchWait)
+	tick := []*schemas.Event{{Type: schemas.TypeTick}}
+	err := w.Appender.append(ctx, Events, tick, func(*schemas.Event) int { return w.Claim.Partition })
+	if err != nil && ctx.Err() == nil {
+		slog.Warn("cannot append a tick", "partition", w.Claim.Partition, "error", err)
+	}
+	return fetchWait
+}
+
+func (w *Worker) explain(err error) error {
+	if errors.Is(err, streams.ErrOutOfRange) {
+		err = fmt.Errorf("the state needs offset %d, which the log no longer has; judging without it would miss events: %w", w.State.Next(), err)
+	}
+	return fmt.Errorf("partition %d of %s: %w", w.Claim.Partition, w.Appender.topology.Name(Events), err)
+}
