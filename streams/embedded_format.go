@@ -1,0 +1,123 @@
+package streams
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"time"
+)
+
+// embeddedFormat numbers the layout below. Integers in keys are big-endian.
+//
+//	"format"                            this number, in decimal
+//	"id"                                the log's id
+//	'T' name                            a topicSpec, as JSON
+//	'S' topic:4 partition:4             the first offset that is kept; absent means 0
+//	'R' topic:4 partition:4 offset:8    a record
+//	'G' topic:4 partition:4 group       a group's offset
+//
+// A record is its append time in Unix milliseconds (8 bytes) and then fields:
+// key, value, and each header's key and value. A field is a signed varint
+// length, -1 for nil, and its bytes.
+const embeddedFormat = "1"
+
+const (
+	formatKey = "format"
+	idKey     = "id"
+
+	topicTag  = 'T'
+	startTag  = 'S'
+	recordTag = 'R'
+	groupTag  = 'G'
+
+	int64Bytes = 8
+)
+
+var errDamaged = errors.New("the embedded log is damaged")
+
+type topicSpec struct {
+	Number     uint32        `json:"number"`
+	Partitions int           `json:"partitions"`
+	Retention  time.Duration `json:"retention_ns"`
+}
+
+type partitionID struct{ topic, partition uint32 }
+
+func (id partitionID) key(tag byte) []byte {
+	key := append(make([]byte, 0, 1+4+4+int64Bytes), tag)
+	key = binary.BigEndian.AppendUint32(key, id.topic)
+	return binary.BigEndian.AppendUint32(key, id.partition)
+}
+
+func (id partitionID) recordKey(offset int64) []byte { return appendInt64(id.key(recordTag), offset) }
+func (id partitionID) groupKey(group string) []byte  { return append(id.key(groupTag), group...) }
+
+func offsetOf(recordKey []byte) int64 { return readInt64(recordKey[len(recordKey)-int64Bytes:]) }
+
+func appendInt64(b []byte, n int64) []byte { return binary.BigEndian.AppendUint64(b, uint64(n)) }
+func readInt64(b []byte) int64             { return int64(binary.BigEndian.Uint64(b)) }
+
+func encodeRecord(r *Record, at time.Time) []byte {
+	b := appendInt64(make([]byte, 0, r.size()), at.UnixMilli())
+	b = appendField(appendField(b, r.Key), r.Value)
+	for _, h := range r.Headers {
+		b = appendField(appendField(b, []byte(h.Key)), h.Value)
+	}
+	return b
+}
+
+func appendField(b, field []byte) []byte {
+	if field == nil {
+		return binary.AppendVarint(b, -1)
+	}
+	return append(binary.AppendVarint(b, int64(len(field))), field...)
+}
+
+// decodeRecord returns a record that shares no memory with stored.
+func decodeRecord(stored []byte) (r Record, err error) {
+	if len(stored) < int64Bytes {
+		return r, errDamaged
+	}
+	in := fields{rest: bytes.Clone(stored[int64Bytes:])}
+	r.Key, r.Value = in.next(), in.next()
+	for len(in.rest) > 0 {
+		r.Headers = append(r.Headers, Header{Key: string(in.next()), Value: in.next()})
+	}
+	if in.bad {
+		return Record{}, errDamaged
+	}
+	return r, nil
+}
+
+// fields reads varints and the fields that they measure. Once bad, it is empty.
+type fields struct {
+	rest []byte
+	bad  bool
+}
+
+func (f *fields) varint() int64 {
+	n, width := binary.Varint(f.rest)
+	if width <= 0 {
+		*f = fields{bad: true}
+		return 0
+	}
+	f.rest = f.rest[width:]
+	return n
+}
+
+func (f *fields) take(n int64) []byte {
+	if n < 0 || n > int64(len(f.rest)) {
+		*f = fields{bad: true}
+		return nil
+	}
+	field := f.rest[:n:n]
+	f.rest = f.rest[n:]
+	return field
+}
+
+func (f *fields) next() []byte {
+	if n := f.varint(); n != -1 {
+		return f.take(n)
+	}
+	return nil
+}
