@@ -1,0 +1,51 @@
+// Package input reads events from files and request bodies as people really
+// make them: JSON Lines, arrays or pretty-printed objects, in UTF-8 or UTF-16,
+// with any line ending, gzipped or not.
+package input
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/memvigil/memvigil/schemas"
+)
+
+// ErrTooLarge means that the input, once decompressed, is past the reader's limit.
+var ErrTooLarge = errors.New("the input is too large")
+
+// LineError is a bad event. Reading may go on after it.
+type LineError struct {
+	// Line is where the event begins, from 1.
+	Line int
+	Err  error
+}
+
+func (e *LineError) Error() string { return fmt.Sprintf("line %d: %v", e.Line, e.Err) }
+
+// Unwrap returns the cause.
+func (e *LineError) Unwrap() error { return e.Err }
+
+// Reader streams events. It holds little more than one event in memory.
+type Reader struct {
+	framer framer
+}
+
+// NewReader reads at most limit bytes of r, counted after decompression. A
+// limit of 0 is none.
+func NewReader(r io.Reader, limit int64) *Reader {
+	return &Reader{framer{window: window{source: &source{raw: r, limit: limit}, line: 1}}}
+}
+
+// Next returns the next event and the line on which it begins, or io.EOF. A
+// *LineError is a bad event; any other error is final.
+func (r *Reader) Next() (e *schemas.Event, line int, err error) {
+	text, line, err := r.framer.next()
+	if err != nil {
+		return nil, line, err
+	}
+	if e, err = schemas.ParseEvent(text); err != nil {
+		return nil, line, &LineError{line, err}
+	}
+	return e, line, nil
+}

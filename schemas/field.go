@@ -1,0 +1,188 @@
+package schemas
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+)
+
+// field ties a name on the wire to a place in a record of type R.
+type field[R any] struct {
+	name     string
+	toAvro   func(*R) (any, error)
+	fromAvro func(*R, any) error
+	toJSON   func(*R) any
+	fromJSON func(*R, object) error
+	isZero   func(*R) bool
+	check    func(*R) (int, error)
+
+	isRequired bool // it may not be zero
+	isShown    bool // JSON has it even when it is zero
+	isAvroOnly bool // JSON neither reads nor writes it
+}
+
+func bind[R, V any](name string, k kind[V], at func(*R) *V) field[R] {
+	return field[R]{
+		name:   name,
+		toAvro: func(r *R) (any, error) { return k.toAvro(*at(r)) },
+		fromAvro: func(r *R, native any) (err error) {
+			*at(r), err = k.fromAvro(native)
+			return err
+		},
+		toJSON: func(r *R) any { return k.toJSON(*at(r)) },
+		fromJSON: func(r *R, o object) (err error) {
+			if raw := o.get(name); raw != nil {
+				*at(r), err = k.fromJSON(raw)
+			}
+			return inField(name, err)
+		},
+		isZero: func(r *R) bool { return k.isZero(*at(r)) },
+		check:  func(r *R) (int, error) { return k.check(*at(r)) },
+	}
+}
+
+// hashed binds a hash that JSON may instead give as the text to hash, under
+// another name. That text is not kept.
+func hashed[R any](name, textName string, hash func([]byte) (Hash, error), at func(*R) *Hash) field[R] {
+	f := bind(name, hashKind, at)
+	direct := f.fromJSON
+	f.fromJSON = func(r *R, o object) error {
+		raw := o.raw(textName)
+		if raw == nil {
+			return direct(r, o)
+		}
+		h, err := hash(raw)
+		switch {
+		case err != nil:
+			return inField(textName, err)
+		case h.IsZero():
+			return direct(r, o)
+		case o.get(name) != nil:
+			return inField(name, fmt.Errorf("give either %s or %s, not both", textName, name))
+		}
+		*at(r) = h
+		return nil
+	}
+	return f
+}
+
+func (f field[R]) required() field[R] { f.isRequired = true; return f }
+func (f field[R]) shown() field[R]    { f.isShown = true; return f }
+func (f field[R]) avroOnly() field[R] { f.isAvroOnly = true; return f }
+
+// stated is required for a field whose zero is a real value: JSON must name it.
+func (f field[R]) stated() field[R] {
+	parse, name := f.fromJSON, f.name
+	f.fromJSON = func(r *R, o object) error {
+		if o.get(name) == nil {
+			return inField(name, errRequired)
+		}
+		return parse(r, o)
+	}
+	return f.shown()
+}
+
+// fields are all the fields of a record, in the order that JSON shows them.
+type fields[R any] []field[R]
+
+// find returns the field of that name, or nil.
+func (fs fields[R]) find(name string) *field[R] {
+	for i := range fs {
+		if fs[i].name == name {
+			return &fs[i]
+		}
+	}
+	return nil
+}
+
+func (fs fields[R]) isZero(r *R) bool {
+	return !slices.ContainsFunc(fs, func(f field[R]) bool { return !f.isZero(r) })
+}
+
+func (fs fields[R]) check(r *R) (total int, err error) {
+	for i := range fs {
+		f, size := &fs[i], 0
+		if !f.isZero(r) {
+			size, err = f.check(r)
+		} else if f.isRequired {
+			err = errRequired
+		}
+		if total += size; total > maxTextBytes {
+			err = fmt.Errorf("takes the event's text, its value apart, over the limit of %d bytes", maxTextBytes)
+		}
+		if err != nil {
+			return 0, inField(f.name, err)
+		}
+	}
+	return total, nil
+}
+
+func (fs fields[R]) toNative(r *R) (record map[string]any, err error) {
+	record = make(map[string]any, len(fs))
+	for i := range fs {
+		if record[fs[i].name], err = fs[i].toAvro(r); err != nil {
+			return nil, inField(fs[i].name, err)
+		}
+	}
+	return record, nil
+}
+
+func (fs fields[R]) fromNative(r *R, record map[string]any) error {
+	for i := range fs {
+		if native, ok := record[fs[i].name]; ok {
+			if err := fs[i].fromAvro(r, native); err != nil {
+				return inField(fs[i].name, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (fs fields[R]) marshal(typeName string, r *R) ([]byte, error) {
+	b := append(make([]byte, 0, 256), '{')
+	if typeName != "" {
+		b = append(b, `"type":"`+typeName+`"`...)
+	}
+	for i := range fs {
+		f := &fs[i]
+		if f.isAvroOnly || !f.isShown && f.isZero(r) {
+			continue
+		}
+		value, err := json.Marshal(f.toJSON(r))
+		if err != nil {
+			return nil, inField(f.name, err)
+		}
+		if len(b) > 1 {
+			b = append(b, ',')
+		}
+		b = append(append(b, `"`+f.name+`":`...), value...)
+	}
+	return append(b, '}'), nil
+}
+
+func (fs fields[R]) fromObject(r *R, o object) error {
+	for i := range fs {
+		if !fs[i].isAvroOnly {
+			if err := fs[i].fromJSON(r, o); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (fs fields[R]) unmarshal(typeName string, r *R, text []byte) error {
+	return unmarshalWith(r, text, func(raw []byte) (parsed R, err error) {
+		o, err := parseObject(raw)
+		if err != nil {
+			return parsed, err
+		}
+		if given := o.get("type"); given != nil && typeName != "" {
+			if name, _ := parseString(given); name != typeName {
+				return parsed, inField("type", fmt.Errorf("must be %s", typeName))
+			}
+		}
+		err = fs.fromObject(&parsed, o)
+		return parsed, err
+	})
+}

@@ -1,0 +1,188 @@
+package schemas
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+)
+
+// kind says how one Go type is written, read and checked in both forms.
+type kind[V any] struct {
+	// branch is the Avro type's name inside a union with null.
+	branch   string
+	toAvro   func(V) (any, error)
+	fromAvro func(native any) (V, error)
+	// toJSON returns what encoding/json is to write.
+	toJSON   func(V) any
+	fromJSON func(raw []byte) (V, error)
+	isZero   func(V) bool
+	// check returns the bytes of text in a value, or why it is not valid.
+	check func(V) (int, error)
+}
+
+var errAvroType = errors.New("has the wrong Avro type")
+
+func as[V any](native any) (V, error) {
+	v, ok := native.(V)
+	if !ok {
+		return v, errAvroType
+	}
+	return v, nil
+}
+
+// plain is a type that goavro and encoding/json both take as it is.
+func plain[V comparable](branch string, parse func([]byte) (V, error)) kind[V] {
+	var zero V
+	return kind[V]{
+		branch:   branch,
+		toAvro:   func(v V) (any, error) { return v, nil },
+		fromAvro: as[V],
+		toJSON:   func(v V) any { return v },
+		fromJSON: parse,
+		isZero:   func(v V) bool { return v == zero },
+		check:    func(V) (int, error) { return 0, nil },
+	}
+}
+
+// long is an integer type that Avro holds as a long.
+func long[V ~int64](parse func([]byte) (V, error)) kind[V] {
+	k := plain("long", parse)
+	k.toAvro = func(v V) (any, error) { return int64(v), nil }
+	k.fromAvro = func(native any) (V, error) {
+		i, err := as[int64](native)
+		return V(i), err
+	}
+	return k
+}
+
+// where adds a condition to k.
+func (k kind[V]) where(valid func(V) error) kind[V] {
+	check := k.check
+	k.check = func(v V) (int, error) {
+		if err := valid(v); err != nil {
+			return 0, err
+		}
+		return check(v)
+	}
+	return k
+}
+
+var (
+	boolKind     = plain("boolean", parseBool)
+	longKind     = plain("long", parseInteger)
+	intKind      = plain("int", parseInt32)
+	nameKind     = text(maxNameBytes)
+	keyKind      = text(MaxKeyBytes)
+	timeKind     = nullable(long(parseTimeJSON).where(Time.check))
+	hashKind     = nullable(digest())
+	durationKind = duration()
+)
+
+func parseInt32(raw []byte) (int32, error) {
+	i, err := parseInteger(raw)
+	if err != nil || i < math.MinInt32 || i > math.MaxInt32 {
+		return 0, errors.New("must be an integer that fits in 32 bits")
+	}
+	return int32(i), nil
+}
+
+func notNegative[V ~int64](v V) error {
+	if v < 0 {
+		return errors.New("must not be negative")
+	}
+	return nil
+}
+
+func notEmpty(s string) error {
+	if s == "" {
+		return errors.New("must not be empty")
+	}
+	return nil
+}
+
+func text(limit int) kind[string] {
+	k := plain("string", parseString)
+	k.check = func(s string) (int, error) {
+		if len(s) > limit {
+			return 0, fmt.Errorf("is %d bytes long, over the limit of %d", len(s), limit)
+		}
+		if !utf8.ValidString(s) {
+			return 0, errors.New("is not valid UTF-8")
+		}
+		return len(s), nil
+	}
+	return k
+}
+
+func oneOf(words ...string) kind[string] {
+	return nameKind.where(func(s string) error {
+		if !slices.Contains(words, s) {
+			return errors.New("must be one of: " + strings.Join(words, ", "))
+		}
+		return nil
+	})
+}
+
+func digest() kind[Hash] {
+	k := plain("bytes", parseHashJSON)
+	k.toAvro = func(h Hash) (any, error) { return h[:], nil }
+	k.fromAvro = func(native any) (Hash, error) {
+		b, _ := native.([]byte)
+		if len(b) != len(Hash{}) {
+			return Hash{}, errors.New("must be 32 bytes")
+		}
+		return Hash(b).given(), nil
+	}
+	return k
+}
+
+func duration() kind[time.Duration] {
+	k := long(func(raw []byte) (time.Duration, error) {
+		d, err := time.ParseDuration(string(bytes.Trim(raw, `"`)))
+		if err != nil {
+			return 0, errors.New("must be a duration with a unit, such as 30s or 1h")
+		}
+		return d, nil
+	})
+	k.toJSON = func(d time.Duration) any { return d.String() }
+	return k.where(notNegative)
+}
+
+// evidence is an object in JSON, and that object's text in Avro. Its numbers
+// are read as json.Number, so that none is rounded.
+func evidence() kind[map[string]any] {
+	orEmpty := func(m map[string]any) any {
+		if m == nil {
+			return struct{}{}
+		}
+		return m
+	}
+	return kind[map[string]any]{
+		toAvro: func(m map[string]any) (any, error) { return json.Marshal(orEmpty(m)) },
+		fromAvro: func(native any) (map[string]any, error) {
+			s, _ := native.(string)
+			return parseEvidence([]byte(s))
+		},
+		toJSON:   orEmpty,
+		fromJSON: parseEvidence,
+		isZero:   func(m map[string]any) bool { return len(m) == 0 },
+	}
+}
+
+func parseEvidence(raw []byte) (m map[string]any, err error) {
+	decoder := json.NewDecoder(bytes.NewReader(raw))
+	decoder.UseNumber()
+	if decoder.Decode(&m) != nil {
+		return nil, errNotObject
+	}
+	if len(m) == 0 {
+		m = nil
+	}
+	return m, nil
+}

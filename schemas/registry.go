@@ -1,0 +1,112 @@
+package schemas
+
+import (
+	"embed"
+	"fmt"
+	"io/fs"
+	"path"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/linkedin/goavro/v2"
+)
+
+// A released file never changes: a new field goes in NAME.vN+1.avsc beside it.
+//
+//go:embed avro/*.avsc
+var avscFiles embed.FS
+
+// maxBlockCount bounds the items that goavro allocates on a record's word alone.
+const maxBlockCount = 1 << 12
+
+// registry reads every version of every schema, and writes the newest.
+type registry struct {
+	byFingerprint map[uint64]codec
+	newest        map[string]codec
+	versions      map[string]int
+}
+
+// builtin is made on first use, so that a program that only imports the
+// client keeps its own goavro limits, which are global.
+var builtin = sync.OnceValues(func() (*registry, error) {
+	goavro.MaxBlockCount, goavro.MaxBlockSize = maxBlockCount, MaxEventBytes
+	return loadRegistry(avscFiles)
+})
+
+func loadRegistry(files fs.FS) (*registry, error) {
+	paths, err := fs.Glob(files, "avro/*.avsc")
+	if err != nil {
+		return nil, err
+	}
+	r := &registry{map[uint64]codec{}, map[string]codec{}, map[string]int{}}
+	for _, file := range paths {
+		if err := r.add(files, file); err != nil {
+			return nil, fmt.Errorf("schema %s: %w", file, err)
+		}
+	}
+	return r, nil
+}
+
+func (r *registry) add(files fs.FS, file string) error {
+	name, digits, _ := strings.Cut(strings.TrimSuffix(path.Base(file), ".avsc"), ".v")
+	version, err := strconv.Atoi(digits)
+	if err != nil {
+		return err
+	}
+	avsc, err := fs.ReadFile(files, file)
+	if err != nil {
+		return err
+	}
+	s, err := parseSchema(avsc)
+	if err != nil {
+		return err
+	}
+	c, err := codecFor(name, s)
+	if err != nil {
+		return err
+	}
+	r.byFingerprint[s.fingerprint] = c
+	if version > r.versions[name] {
+		r.newest[name], r.versions[name] = c, version
+	}
+	return nil
+}
+
+func codecFor(name string, s *schema) (codec, error) {
+	switch name {
+	case verdictName:
+		return newBinding(s, verdictFields, func() *Verdict { return new(Verdict) }), nil
+	case answerName:
+		return newBinding(s, answerFields, func() *Answer { return new(Answer) }), nil
+	case holdName:
+		return newBinding(s, holdFields, func() *Hold { return new(Hold) }), nil
+	case actionName:
+		return newBinding(s, actionFields, func() *Action { return new(Action) }), nil
+	case deadLetterName:
+		return newBinding(s, deadLetterFields, func() *DeadLetter { return new(DeadLetter) }), nil
+	}
+	t, err := typeOf(Type(name))
+	if err != nil {
+		return nil, err
+	}
+	return newBinding(s, t.fields, func() *Event { return newEvent(t.name) }), nil
+}
+
+func nameOf(m Message) string {
+	switch m := m.(type) {
+	case *Event:
+		return string(m.Type)
+	case *Verdict:
+		return verdictName
+	case *Answer:
+		return answerName
+	case *Hold:
+		return holdName
+	case *Action:
+		return actionName
+	case *DeadLetter:
+		return deadLetterName
+	}
+	return ""
+}
