@@ -1,0 +1,87 @@
+package testenv
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+const postgresEnv = "MEMVIGIL_TEST_POSTGRES"
+
+var sharedPostgres = sync.OnceValues(func() (string, error) {
+	if dsn := os.Getenv(postgresEnv); dsn != "" {
+		return dsn, nil
+	}
+	// Only a power cut needs fsync, and no test can kill this server.
+	server, err := StartPostgres(context.Background(), "fsync=off")
+	if err != nil {
+		return "", err
+	}
+	atExit(server.Stop)
+	return server.DSN, nil
+})
+
+// Postgres returns a superuser's URL for a new, empty database, which is
+// dropped with its replication slots when the test ends. The server is shared
+// by the test binary, or is the one that MEMVIGIL_TEST_POSTGRES names by a
+// postgres:// URL; that one needs wal_level=logical.
+func Postgres(tb testing.TB) string {
+	tb.Helper()
+	admin, err := sharedPostgres()
+	if err != nil {
+		tb.Fatalf("start Postgres: %v", err)
+	}
+	dsn, err := url.Parse(admin)
+	if err != nil || !strings.HasPrefix(dsn.Scheme, "postgres") {
+		tb.Fatalf("%s must be a postgres:// URL", postgresEnv)
+	}
+	name := Name(tb)
+	if err := postgresExec(admin, "CREATE DATABASE "+name); err != nil {
+		tb.Fatalf("create a database: %v", err)
+	}
+	tb.Cleanup(func() {
+		if err := dropDatabase(admin, name); err != nil {
+			tb.Errorf("drop database %s: %v", name, err)
+		}
+	})
+	dsn.Path = "/" + name
+	return dsn.String()
+}
+
+// dropDatabase retries, because a slot stays active until its sender has gone.
+func dropDatabase(admin, name string) (err error) {
+	const tries = 50
+	for range tries {
+		err = postgresExec(admin,
+			fmt.Sprintf("SELECT pg_terminate_backend(active_pid) FROM pg_replication_slots WHERE database = '%s'", name),
+			fmt.Sprintf("DROP DATABASE IF EXISTS %s WITH (FORCE)", name))
+		if err == nil {
+			return nil
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+	return err
+}
+
+func postgresExec(dsn string, statements ...string) error {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	conn, err := pgx.Connect(ctx, dsn)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = conn.Close(ctx) }()
+	for _, statement := range statements {
+		if _, err := conn.Exec(ctx, statement); err != nil {
+			return err
+		}
+	}
+	return nil
+}
