@@ -11,6 +11,8 @@ type timer struct {
 	id string
 }
 
+var never = timer{at: math.MaxInt64}
+
 func (t timer) before(other timer) bool {
 	return cmp.Or(cmp.Compare(t.at, other.at), cmp.Compare(t.id, other.id)) < 0
 }
@@ -18,9 +20,10 @@ func (t timer) before(other timer) bool {
 // queue is a named set of timers, ordered by deadline and then by id.
 type queue struct {
 	prefix []byte
-	// floor is at or before the first timer. It spares most calls a seek, and
-	// lets a seek skip what was deleted.
+	// floor is at or before the first timer, and is it when exact. It spares
+	// most calls a seek, and lets a seek skip what was deleted.
 	floor timer
+	exact bool
 	// unsaved timers are not in the batch yet. Most are cancelled before they get there.
 	unsaved map[timer]struct{}
 }
@@ -52,13 +55,14 @@ func (s *Store) SetTimer(name string, at int64, id string) {
 	q, t := s.queue(name), timer{at, id}
 	q.unsaved[t] = struct{}{}
 	if t.before(q.floor) {
-		q.floor = t
+		q.floor, q.exact = t, true
 	}
 }
 
 // CancelTimer removes a timer.
 func (s *Store) CancelTimer(name string, at int64, id string) {
 	q, t := s.queue(name), timer{at, id}
+	q.exact = q.exact && t != q.floor
 	if _, ok := q.unsaved[t]; ok {
 		delete(q.unsaved, t)
 		return
@@ -69,17 +73,15 @@ func (s *Store) CancelTimer(name string, at int64, id string) {
 // FirstTimer returns the first timer of a queue, if it is due by limit.
 func (s *Store) FirstTimer(name string, limit int64) (at int64, id string, ok bool) {
 	q := s.queue(name)
-	never := timer{at: math.MaxInt64}
-	if q.floor.at > limit || q.floor == never {
-		return 0, "", false
+	if !q.exact && q.floor.at <= limit {
+		s.save(q)
+		from := q.key(q.floor)
+		q.floor, q.exact = never, true
+		s.Scan(from, q.key(never), func(key, _ []byte) bool {
+			key = key[len(q.prefix):]
+			q.floor = timer{int64(binary.BigEndian.Uint64(key) ^ 1<<63), string(key[8:])}
+			return false
+		})
 	}
-	s.save(q)
-	first := never
-	s.Scan(q.key(q.floor), q.key(never), func(key, _ []byte) bool {
-		key = key[len(q.prefix):]
-		first = timer{int64(binary.BigEndian.Uint64(key) ^ 1<<63), string(key[8:])}
-		return false
-	})
-	q.floor = first
-	return first.at, first.id, first != never && first.at <= limit
+	return q.floor.at, q.floor.id, q.floor != never && q.floor.at <= limit
 }

@@ -1,0 +1,69 @@
+package ledger
+
+import (
+	"slices"
+
+	"github.com/memvigil/memvigil/internal/detect/model"
+)
+
+// Judge applies events to one key. Call Begin first and Finish last.
+type Judge struct {
+	Key      *Key
+	Store    *Store
+	Settings *model.Settings
+	// Grant returns the store's lease and delegation on exactly that prefix, or nil.
+	Grant  func(prefix string) *Grant
+	Report model.Report
+}
+
+func (j *Judge) now() instant { return j.Report.Out.Now }
+
+// Begin brings the key up to the clock.
+func (j *Judge) Begin() {
+	k := j.Key
+	if len(k.Writes) == 0 {
+		seq := k.next()
+		k.Writes = []*Write{{Seq: seq, Content: model.Absent, Adopted: true, Assumed: true, Ended: seq, Confirmed: seq, UsedUp: seq}}
+	}
+	if k.Feed.Epoch != j.Store.Epoch {
+		k.Feed = feed{Epoch: j.Store.Epoch, Proven: k.Feed.Proven, Ledgered: k.Feed.Ledgered}
+	}
+	for _, w := range k.Writes {
+		if w.Ended == 0 && w.Deadline <= j.now() {
+			w.Ended, w.EndAt, w.Deadline = k.next(), w.At.Add(j.Settings.WriteTimeout), 0
+			j.settle()
+		}
+	}
+	j.endWaits()
+	j.checkForget()
+}
+
+// Finish draws the conclusions that the event has made due, and drops what is
+// no longer needed.
+func (j *Judge) Finish() {
+	j.endWaits()
+	j.closeProven()
+	if len(j.Key.Removed) > 0 && j.Key.expected(model.Absent) == nil {
+		j.Key.Removed = nil
+	}
+	j.retire()
+}
+
+// Accept takes what the store holds as expected, and closes the ledger's findings.
+func (j *Judge) Accept() {
+	k := j.Key
+	if o := k.Stray; o != nil {
+		k.Waiting = slices.DeleteFunc(k.Waiting, func(d *doubt) bool { return d.Seq <= o.Seq || d.Content == o.Content })
+		if k.expected(o.Content) == nil {
+			j.adopt(o, func(w *Write) bool { return w.Confirmed > o.Seq })
+		}
+		k.Stray, k.Verified = nil, j.now()
+	}
+	for len(k.Offences) > 0 {
+		j.close(k.Offences[0], "accepted")
+	}
+	k.Lost, k.VerifyBy = nil, 0
+	for _, kind := range []model.Kind{model.ForgetFailed, model.ForgetUnverified, model.WriteLost, model.Blind} {
+		j.Report.ClearAll(kind, "accepted")
+	}
+}

@@ -1,0 +1,176 @@
+package ledger
+
+import (
+	"slices"
+
+	"github.com/memvigil/memvigil/internal/detect/model"
+	"github.com/memvigil/memvigil/schemas"
+)
+
+// Observe judges o by the first of L1 to L9 that fits, and reports whether a
+// reader must read again.
+func (j *Judge) Observe(o *Observation) (retry bool) {
+	k := j.Key
+	o.Seq = k.next()
+	expiry := k.Feed.ExpiresAt
+	if o.isChange() {
+		if j.redelivered(o) || j.touch(o) {
+			return false
+		}
+	} else if w := k.expected(o.Content); w != nil {
+		j.seen(o)
+		j.unchanged(w, o)
+		return false
+	} else if j.raced(o) {
+		return true
+	}
+	j.seen(o)
+	switch {
+	case j.owed(o), j.ledgered(o, j.candidates(o)):
+	case o.isChange() && k.expected(o.Content) != nil:
+		j.unchanged(k.expected(o.Content), o)
+	case j.notOurs(o, expiry):
+		j.adoptObserved(o)
+	case j.pastHistory(o), j.stillOffends(o), j.forgetFailed(o):
+	default:
+		return j.doubt(o)
+	}
+	return false
+}
+
+// redelivered is L1.
+func (j *Judge) redelivered(o *Observation) bool {
+	if len(o.Position) == 0 {
+		return false
+	}
+	// A truncate deleted even the keys that had no ledger yet.
+	if slices.Compare(o.Position, j.Key.Feed.Position) <= 0 || slices.Compare(o.Position, j.Store.Truncated) < 0 {
+		return true
+	}
+	j.Key.Feed.Position = o.Position
+	return false
+}
+
+// touch is L2 for a change. Any other change becomes what the feed last showed.
+func (j *Judge) touch(o *Observation) bool {
+	k := j.Key
+	if !j.Settings.Canonical {
+		k.Feed.Proven = o.Seq
+	}
+	if o.Content != k.Feed.Content {
+		k.Feed.Content, k.Feed.At, k.Feed.ExpiresAt = o.Content, o.At, 0
+		return false
+	}
+	j.seen(o)
+	j.prove(j.candidates(o))
+	if w := k.expected(o.Content); w != nil {
+		j.unchanged(w, o)
+	}
+	return true
+}
+
+// seen does what follows from any observation that is neither a repeat nor a race.
+func (j *Judge) seen(o *Observation) {
+	if o.Replica {
+		return
+	}
+	j.looked(o)
+	if o.OverLimit != "" {
+		j.Report.Raise(model.Blind, "", "over_limit", model.Evidence{"cause": o.OverLimit, "observed": o.Content.String()})
+	} else if o.isChange() || o.Type == schemas.TypeRow {
+		j.Report.ClearAll(model.Blind, "within_limits")
+	}
+}
+
+// unchanged handles an observation that shows the expected write w.
+func (j *Judge) unchanged(w *Write, o *Observation) {
+	j.checkVersion(w, o)
+	if o.Replica {
+		return
+	}
+	k := j.Key
+	w.Assumed, k.Verified = false, max(k.Verified, o.At)
+	if w.ExpiresAt != 0 {
+		// A refresh may put expiry off. Bringing it forward would be a way to delete unseen.
+		w.ExpiresAt = max(w.ExpiresAt, o.ExpiresAt)
+	}
+	if o.isChange() {
+		k.Feed.ExpiresAt = w.ExpiresAt
+	} else {
+		j.pick(w, o)
+	}
+	j.fits(o)
+	j.shows(w, o)
+}
+
+// fits notes that the store holds nothing stray, as far as o can tell: a feed
+// may be behind the read that found something.
+func (j *Judge) fits(o *Observation) {
+	if stray := j.Key.Stray; stray != nil && !o.Replica && stray.Seq <= o.Seq && (stray.isChange() || !o.isChange()) {
+		j.Key.Stray = nil
+	}
+}
+
+// checkVersion reports expected content at a version that no write accounts for.
+func (j *Judge) checkVersion(w *Write, o *Observation) {
+	if o.Version == nil {
+		return
+	}
+	others := false
+	for _, other := range j.Key.Writes {
+		if other.Content == o.Content && other.hasVersion(o.Version) {
+			return
+		}
+		others = others || (other != w && other.Version == nil && other.openTo(o) && (other.Content == o.Content || other.Nameless))
+	}
+	switch {
+	case others || o.Replica:
+	case w.Version == nil:
+		w.Version = o.Version
+	default:
+		j.Report.Note(model.BenignRewrite, "", j.evidence(o, j.Key.expectation()))
+		w.Rewritten = o.Version
+	}
+}
+
+// raced is L3: the read or row may have been right when it began.
+func (j *Judge) raced(o *Observation) bool {
+	k := j.Key
+	if k.atPresentVersion(o.Version) {
+		return false
+	}
+	recent := func(gone instant) bool { return gone != 0 && (o.Replica || gone.Add(j.Settings.ReadLag) > o.Began) }
+	if r := k.removal(o.Content); r != nil && !o.Replica {
+		return recent(r.At) && (r.Acked == 0 || o.Began < r.Acked || k.AbsentSeq > r.Forget)
+	}
+	for _, w := range k.Writes {
+		if recent(w.GoneAt) && (w.Content == o.Content || (w.Content == model.Unnamed && o.Content != model.Absent)) {
+			return true
+		}
+	}
+	if k.History.any(o.Content, func(h *held) bool { return !k.History.open(h) && recent(h.Until) }) {
+		return true
+	}
+	if o.Began < k.UnknownUntil && len(j.candidates(o)) == 0 && !k.Offences.has(o.Content) {
+		// It began before the first write, and so shows what enrolment would have adopted.
+		k.History.add(held{Print: o.Content.Print(), Until: k.UnknownUntil, Flags: rightful})
+		if k.Feed.Content == model.Unnamed && !o.Replica {
+			k.Feed.Content = o.Content
+		}
+		return true
+	}
+	return recent(k.History.Dropped) && len(j.candidates(o)) == 0
+}
+
+// notOurs is L5. expiry is that of what the feed showed before o.
+func (j *Judge) notOurs(o *Observation, expiry instant) bool {
+	k, rule := j.Key, j.governing(j.now())
+	if rule.delegated || (rule.lease == nil && !k.Intended) {
+		return true
+	}
+	if o.Content == model.Absent {
+		swept := o.isChange() && expiry != 0 && o.At >= expiry
+		return swept || !k.known() || k.anyExpected(func(w *Write) bool { return w.expired(o.At) })
+	}
+	return !k.known() && !o.isChange() && !j.Store.Enrolled
+}

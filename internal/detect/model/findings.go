@@ -1,0 +1,96 @@
+package model
+
+import (
+	"slices"
+
+	"github.com/memvigil/memvigil/schemas"
+)
+
+// Evidence is what a person needs in order to act on a verdict.
+type Evidence = map[string]any
+
+// Finding is a verdict that is still open.
+type Finding struct {
+	ID   string `cbor:"1,keyasint,omitempty"`
+	Kind string `cbor:"2,keyasint,omitempty"`
+	// About tells findings of one kind apart. It is usually their content.
+	About    Content `cbor:"3,keyasint,omitempty"`
+	Severity string  `cbor:"4,keyasint,omitempty"`
+	Withhold bool    `cbor:"5,keyasint,omitempty"`
+}
+
+// Findings are the open findings of one key, segment or store.
+type Findings []Finding
+
+// Has reports whether a finding of that kind is open about that content.
+func (fs Findings) Has(kind Kind, about Content) bool {
+	return slices.ContainsFunc(fs, func(f Finding) bool { return f.Kind == kind.Name && f.About == about })
+}
+
+// Any reports whether a finding of that kind is open.
+func (fs Findings) Any(kind Kind) bool {
+	return slices.ContainsFunc(fs, func(f Finding) bool { return f.Kind == kind.Name })
+}
+
+// Withholding returns the ids of the findings that withhold.
+func (fs Findings) Withholding() (ids []string) {
+	for _, f := range fs {
+		if f.Withhold {
+			ids = append(ids, f.ID)
+		}
+	}
+	return ids
+}
+
+// Report is how a rule speaks of one key, segment or store.
+type Report struct {
+	Out                 *Outbox
+	Store, Key, Segment string
+	Open                *Findings
+	// Mute keeps findings but publishes nothing, where another partition does.
+	Mute bool
+}
+
+// Note publishes a verdict that does not stay open.
+func (r Report) Note(kind Kind, reason string, evidence Evidence) *schemas.Verdict {
+	v := &schemas.Verdict{
+		Kind: kind.Name, Severity: kind.Severity, Action: kind.Action, Withhold: kind.Withhold,
+		Reason: reason, Store: r.Store, Key: r.Key, Segment: r.Segment, Evidence: evidence,
+	}
+	if !r.Mute {
+		r.Out.verdict(v)
+	}
+	return v
+}
+
+// Raise opens a finding, unless it is open already.
+func (r Report) Raise(kind Kind, about Content, reason string, evidence Evidence) {
+	if r.Open.Has(kind, about) {
+		return
+	}
+	v := r.Note(kind, reason, evidence)
+	v.Finding = v.ID
+	*r.Open = append(*r.Open, Finding{ID: v.ID, Kind: kind.Name, About: about, Severity: kind.Severity, Withhold: kind.Withhold})
+}
+
+// Clear closes the finding of that kind about that content, if it is open.
+func (r Report) Clear(kind Kind, about Content, reason string) {
+	r.ClearIf(reason, func(f Finding) bool { return f.Kind == kind.Name && f.About == about })
+}
+
+// ClearAll closes every finding of that kind.
+func (r Report) ClearAll(kind Kind, reason string) {
+	r.ClearIf(reason, func(f Finding) bool { return f.Kind == kind.Name })
+}
+
+// ClearIf closes the findings that match.
+func (r Report) ClearIf(reason string, match func(Finding) bool) {
+	*r.Open = slices.DeleteFunc(*r.Open, func(f Finding) bool {
+		if !match(f) {
+			return false
+		}
+		v := r.Note(Kind{Name: schemas.KindCleared, Severity: info, Action: none}, reason, nil)
+		v.Finding, v.Clears = f.ID, f.Kind
+		return true
+	})
+}

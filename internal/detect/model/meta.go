@@ -1,0 +1,28 @@
+package model
+
+import "github.com/memvigil/memvigil/schemas"
+
+// Meta is what an event says of its content.
+type Meta struct {
+	Writer   string   `cbor:"1,keyasint,omitempty"`
+	Source   []string `cbor:"2,keyasint,omitempty"`
+	Parents  []Ref    `cbor:"3,keyasint,omitempty"`
+	Claim    Content  `cbor:"4,keyasint,omitempty"`
+	Corrects bool     `cbor:"5,keyasint,omitempty"`
+}
+
+// Ref names a content of a key. An Unnamed one is the key's present entry.
+type Ref struct {
+	Store   string  `cbor:"1,keyasint,omitempty"`
+	Key     string  `cbor:"2,keyasint,omitempty"`
+	Content Content `cbor:"3,keyasint,omitempty"`
+}
+
+// MetaOf returns what e says.
+func MetaOf(e *schemas.Event) Meta {
+	m := Meta{Writer: e.Writer, Source: e.Source, Claim: ContentOf(e.Claim), Corrects: e.Corrects}
+	for _, p := range e.DerivedFrom {
+		m.Parents = append(m.Parents, Ref{p.Store, p.Key, ContentOf(p.Hash)})
+	}
+	return m
+}

@@ -1,0 +1,46 @@
+package model
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+
+	"github.com/memvigil/memvigil/schemas"
+)
+
+// Outbox collects the outputs of one event and gives each its origin.
+type Outbox struct {
+	// Now is the clock, or the deadline of the timer that is firing.
+	Now      Time
+	Messages []schemas.Message
+	origin   schemas.Origin
+}
+
+// Begin empties the outbox for the event at a partition's offset.
+func (o *Outbox) Begin(partition int, offset int64) {
+	o.Messages, o.origin = nil, schemas.Origin{Partition: int32(partition), Offset: offset}
+}
+
+// Answer adds an answer.
+func (o *Outbox) Answer(a *schemas.Answer) {
+	a.Origin = o.next()
+	o.Messages = append(o.Messages, a)
+}
+
+// verdict adds v, with an id that a recomputation will give it again.
+func (o *Outbox) verdict(v *schemas.Verdict) {
+	v.At, v.Origin = o.Now, o.next()
+	var seed []byte
+	for _, n := range []int64{int64(v.Origin.Partition), v.Origin.Offset, int64(v.Origin.Ordinal), int64(v.At)} {
+		seed = binary.AppendVarint(seed, n)
+	}
+	sum := sha256.Sum256(append(seed, v.Kind+"\x00"+v.Store+"\x00"+v.Key...))
+	v.ID = hex.EncodeToString(sum[:12])
+	o.Messages = append(o.Messages, v)
+}
+
+func (o *Outbox) next() schemas.Origin {
+	origin := o.origin
+	o.origin.Ordinal++
+	return origin
+}

@@ -1,0 +1,85 @@
+package detect
+
+import (
+	"github.com/memvigil/memvigil/internal/detect/ledger"
+	"github.com/memvigil/memvigil/internal/detect/model"
+	"github.com/memvigil/memvigil/schemas"
+)
+
+// The ids remembered for a key or a store. Reads and heartbeats are counted
+// apart, so that they cannot push out the events that matter more.
+const (
+	rememberedEvents = 512
+	rememberedOften  = 64
+)
+
+// storeState is what every partition knows of a store.
+type storeState struct {
+	Settings   model.Settings `cbor:"1,keyasint"`
+	Ledger     ledger.Store   `cbor:"2,keyasint,omitzero"`
+	Findings   model.Findings `cbor:"3,keyasint,omitempty"`
+	Seen       model.Seen     `cbor:"4,keyasint,omitzero"`
+	Heartbeats model.Seen     `cbor:"5,keyasint,omitzero"`
+	Timer      schemas.Time   `cbor:"6,keyasint,omitempty"`
+	// Swept counts the sweeps begun, and Sweeps are those not finished.
+	Swept  uint64   `cbor:"7,keyasint,omitempty"`
+	Sweeps []*sweep `cbor:"8,keyasint,omitempty"`
+}
+
+// store returns a store's state, to read.
+func (p *Partition) store(name string) *storeState {
+	if s := p.stores.get(rowID(storeRow, name, "")); s != nil {
+		return s
+	}
+	return p.editStore(name)
+}
+
+func (p *Partition) editStore(name string) *storeState {
+	s, created := p.stores.edit(rowID(storeRow, name, ""))
+	if created {
+		s.Settings = model.DefaultSettings()
+	}
+	return s
+}
+
+// storeReport speaks of a whole store. Every partition concludes the same, and the first says it.
+func (p *Partition) storeReport(name string, s *storeState) model.Report {
+	return model.Report{Out: &p.out, Store: name, Open: &s.Findings, Mute: p.number != 0}
+}
+
+func (p *Partition) applyStoreWide(e *schemas.Event) {
+	if e.Store == "" || e.Type == schemas.TypeTick {
+		return
+	}
+	s := p.editStore(e.Store)
+	seen, limit := &s.Seen, rememberedEvents
+	if e.Type == schemas.TypeHeartbeat {
+		seen, limit = &s.Heartbeats, rememberedOften
+	}
+	if e.ID != "" && !seen.Add(model.Fingerprint(string(e.Type), e.ID), p.out.Now, limit) {
+		return
+	}
+	report := p.storeReport(e.Store, s)
+	switch e.Type {
+	case schemas.TypeStore:
+		before := s.Settings
+		s.Settings.Change(e.Settings)
+		s.Ledger.Configure(&before, &s.Settings, report)
+	case schemas.TypeLease, schemas.TypeDelegate:
+		grant, _ := p.grants.edit(rowID(grantRow, e.Store, e.Prefix))
+		s.Ledger.Give(grant, e, p.out.Now)
+	default:
+		if fact := s.Ledger.Apply(e, report); fact != nil {
+			p.beginSweep(e.Store, s, fact)
+		}
+	}
+	if e.Type == schemas.TypeHeartbeat {
+		p.fireFeedTimers(e.Store, s.Ledger.Heartbeat)
+	}
+	p.wakeStore(e.Store)
+}
+
+func (p *Partition) wakeStore(name string) {
+	s := p.editStore(name)
+	p.arm(clockQueue, rowID(storeRow, name, ""), &s.Timer, s.Ledger.Wake(&s.Settings, p.storeReport(name, s)))
+}

@@ -1,0 +1,138 @@
+package detect
+
+import (
+	"encoding/binary"
+	"fmt"
+
+	"github.com/fxamacker/cbor/v2"
+)
+
+// Storage is one partition's durable state. Its owner deals with its errors.
+type Storage interface {
+	Get(key []byte) []byte
+	Set(key, value []byte)
+	Delete(key []byte)
+	Scan(from, to []byte, visit func(key, value []byte) bool)
+	SetTimer(queue string, at int64, id string)
+	CancelTimer(queue string, at int64, id string)
+	FirstTimer(queue string, limit int64) (at int64, id string, ok bool)
+}
+
+// The first byte of each kind of row.
+const (
+	partitionRow = 'p'
+	storeRow     = 's'
+	grantRow     = 'g'
+	keyRow       = 'k'
+)
+
+// rowID is kind, store and name, in a form that sorts a store's rows together.
+func rowID(kind byte, store, name string) string {
+	var head [3]byte
+	head[0] = kind
+	binary.BigEndian.PutUint16(head[1:], uint16(len(store)))
+	return string(head[:]) + store + name
+}
+
+func splitID(id string) (store, name string) {
+	end := 3 + int(id[1])<<8 + int(id[2])
+	return id[3:end], id[end:]
+}
+
+// after returns the first id beyond all that start with prefix.
+func after(prefix string) []byte {
+	end := []byte(prefix)
+	for end[len(end)-1]++; end[len(end)-1] == 0; end[len(end)-1]++ {
+		end = end[:len(end)-1]
+	}
+	return end
+}
+
+// Strings are stored as bytes, because content is not text.
+var (
+	encoding = must(cbor.EncOptions{String: cbor.StringToByteString}.EncMode())
+	decoding = must(cbor.DecOptions{ByteStringToString: cbor.ByteStringToStringAllowed}.DecMode())
+)
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+// cachedRows is the size of each of a table's two generations.
+const cachedRows = 4096
+
+// table is a write-back cache of decoded rows. A pointer that it returns is
+// good until the next trim.
+type table[T any] struct {
+	storage Storage
+	fail    func(error)
+	// A nil row in a cell is one that is known not to exist.
+	recent, older map[string]*cell[T]
+	dirty         []*cell[T]
+}
+
+type cell[T any] struct {
+	id    string
+	row   *T
+	dirty bool
+}
+
+func newTable[T any](p *Partition) *table[T] {
+	t := &table[T]{storage: p.storage, fail: p.fail, recent: map[string]*cell[T]{}}
+	p.tables = append(p.tables, t)
+	return t
+}
+
+func (t *table[T]) cell(id string) *cell[T] {
+	c := t.recent[id]
+	if c != nil {
+		return c
+	}
+	if c = t.older[id]; c == nil {
+		c = &cell[T]{id: id}
+		if stored := t.storage.Get([]byte(id)); stored != nil {
+			c.row = new(T)
+			if err := decoding.Unmarshal(stored, c.row); err != nil {
+				t.fail(fmt.Errorf("state row %q is damaged: %w", id, err))
+			}
+		}
+	}
+	t.recent[id] = c
+	return c
+}
+
+// get returns a row to read, or nil.
+func (t *table[T]) get(id string) *T { return t.cell(id).row }
+
+// edit returns a row to change, and whether it is new.
+func (t *table[T]) edit(id string) (row *T, created bool) {
+	c := t.cell(id)
+	if created = c.row == nil; created {
+		c.row = new(T)
+	}
+	if !c.dirty {
+		c.dirty, t.dirty = true, append(t.dirty, c)
+	}
+	return c.row, created
+}
+
+func (t *table[T]) flush() {
+	for _, c := range t.dirty {
+		stored, err := encoding.Marshal(c.row)
+		t.fail(err)
+		t.storage.Set([]byte(c.id), stored)
+		c.dirty = false
+	}
+	clear(t.dirty)
+	t.dirty = t.dirty[:0]
+}
+
+func (t *table[T]) trim() {
+	if len(t.recent) >= cachedRows {
+		t.flush()
+		t.older, t.recent = t.recent, make(map[string]*cell[T], cachedRows)
+	}
+}

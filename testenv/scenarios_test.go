@@ -1,0 +1,36 @@
+package testenv_test
+
+import (
+	"fmt"
+	"os"
+	"testing"
+
+	"github.com/memvigil/memvigil/internal/replay"
+	"github.com/memvigil/memvigil/schemas"
+)
+
+var folders = []string{"ledger"}
+
+func TestScenariosFromAFile(t *testing.T) {
+	for _, s := range scenarios(t, folders...) {
+		for _, partitions := range []int{1, 7} {
+			t.Run(fmt.Sprintf("%s/%d", s.Name, partitions), func(t *testing.T) {
+				file, err := os.Open(s.Path)
+				if err != nil {
+					t.Fatal(err)
+				}
+				defer file.Close()
+				var outputs []schemas.Message
+				err = replay.Run(t.Context(), file, replay.Options{
+					Partitions: partitions,
+					Emit:       func(m schemas.Message) error { outputs = append(outputs, m); return nil },
+					BadLine:    func(err error) { t.Error(err) },
+				})
+				if err != nil {
+					t.Fatal(err)
+				}
+				s.check(t, outputs)
+			})
+		}
+	}
+}
