@@ -25,6 +25,7 @@ const (
 var (
 	errNoTopic     = errors.New("no such topic")
 	errNoPartition = errors.New("no such partition")
+	errDamaged     = errors.New("the log is damaged")
 
 	topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
 )

@@ -2,7 +2,6 @@ package streams
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"sort"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/ThreeDotsLabs/watermill/message"
 	"github.com/cenkalti/backoff/v5"
+	"github.com/segmentio/kafka-go"
 )
 
 const (
@@ -183,12 +183,7 @@ func rideOut[T any](ctx context.Context, topic string, op func() (T, error)) (T,
 }
 
 func final(err error) bool {
-	for _, target := range []error{ErrOutOfRange, ErrClosed, errNoTopic, errNoPartition, errDamaged} {
-		if errors.Is(err, target) {
-			return true
-		}
-	}
-	return false
+	return missing(err) || isAny(err, ErrOutOfRange, ErrClosed, errDamaged, kafka.TopicAuthorizationFailed)
 }
 
 func newBackOff() *backoff.ExponentialBackOff {

@@ -3,7 +3,6 @@ package streams
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
 	"time"
 )
 
@@ -32,8 +31,6 @@ const (
 
 	int64Bytes = 8
 )
-
-var errDamaged = errors.New("the embedded log is damaged")
 
 type topicSpec struct {
 	Number     uint32        `json:"number"`
@@ -87,37 +84,4 @@ func decodeRecord(stored []byte) (r Record, err error) {
 		return Record{}, errDamaged
 	}
 	return r, nil
-}
-
-// fields reads varints and the fields that they measure. Once bad, it is empty.
-type fields struct {
-	rest []byte
-	bad  bool
-}
-
-func (f *fields) varint() int64 {
-	n, width := binary.Varint(f.rest)
-	if width <= 0 {
-		*f = fields{bad: true}
-		return 0
-	}
-	f.rest = f.rest[width:]
-	return n
-}
-
-func (f *fields) take(n int64) []byte {
-	if n < 0 || n > int64(len(f.rest)) {
-		*f = fields{bad: true}
-		return nil
-	}
-	field := f.rest[:n:n]
-	f.rest = f.rest[n:]
-	return field
-}
-
-func (f *fields) next() []byte {
-	if n := f.varint(); n != -1 {
-		return f.take(n)
-	}
-	return nil
 }
