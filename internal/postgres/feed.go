@@ -1,28 +1,169 @@
-// Package postgres turns one Postgres table into feed events.
+// Package postgres turns one Postgres table into feed events: a scan that
+// enrols it, then its changes from logical replication, with heartbeats.
 package postgres
 
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"github.com/jackc/pgx/v5"
 
 	"github.com/memvigil/memvigil/internal/config"
 	"github.com/memvigil/memvigil/schemas"
 )
 
-// Sink takes a feed's events. Append returns nil only when all are durable.
+// Sink takes a feed's events. Append returns nil only when all are durable,
+// and may be called from two goroutines at once.
 type Sink interface {
 	Append(ctx context.Context, events ...*schemas.Event) error
 }
 
+// limits bound a feed's memory. Tests lower them.
+type limits struct {
+	// A transaction past either of these is coalesced on disk.
+	transactionRows, transactionBytes int
+	// recentBytes bounds the large rows kept for updates that leave values out.
+	recentBytes int
+	// queueBytes bounds what waits behind a row in doubt. Past it, there is a gap.
+	queueBytes int
+}
+
+var defaultLimits = limits{transactionRows: 100_000, transactionBytes: 64 << 20, recentBytes: 64 << 20, queueBytes: 64 << 20}
+
+// maxAppend is the number of events at which a batch is cut.
+const maxAppend = 4096
+
 // Feed captures one table.
-type Feed struct{}
+type Feed struct {
+	store   string
+	cfg     config.Postgres
+	connCfg *pgx.ConnConfig
+	dir     string
+	sink    Sink
+	log     *slog.Logger
+	limits  limits
+	// heartbeat is the time between heartbeats.
+	heartbeat time.Duration
+
+	// started is set once the setup has been found right. From then on a
+	// fault is waited out, so that dropping a table cannot stop the process.
+	started bool
+
+	mu       sync.Mutex
+	notReady error
+	sinkDown error
+}
 
 // New checks the configuration. It does not connect.
-func New(string, config.Postgres, string, Sink, *slog.Logger) (*Feed, error) { return &Feed{}, nil }
+func New(store string, cfg config.Postgres, dataDir string, sink Sink, log *slog.Logger) (*Feed, error) {
+	connCfg, err := parseDSN(cfg.DSN)
+	if err == nil {
+		err = checkConfig(cfg)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("store %q: %w", store, err)
+	}
+	return &Feed{
+		store: store, cfg: cfg, connCfg: connCfg, sink: sink, limits: defaultLimits, heartbeat: time.Second,
+		dir:      filepath.Join(dataDir, "postgres-"+safeName(store)),
+		log:      log.With("store", store),
+		notReady: errors.New("connecting to Postgres"),
+	}, nil
+}
 
-// Run captures the table until ctx ends.
-func (f *Feed) Run(context.Context) error { return f.Ready() }
+func checkConfig(cfg config.Postgres) error {
+	switch {
+	case cfg.Table == "" || len(cfg.Key) == 0 || len(cfg.Content) == 0:
+		return errors.New("postgres needs table, key and content")
+	case cfg.Slot != "" && !slotNames.MatchString(cfg.Slot):
+		return fmt.Errorf("postgres.slot %q must be at most 63 of a-z, 0-9 and _", cfg.Slot)
+	case len(cfg.Publication) > maxIdentifier:
+		return fmt.Errorf("postgres.publication is longer than %d bytes", maxIdentifier)
+	default:
+		return nil
+	}
+}
+
+// Run captures the table until ctx ends, and then returns nil. It rides out
+// outages, and returns an error only for a wrong setup at the start.
+func (f *Feed) Run(ctx context.Context) error {
+	defer f.setReady(errors.New("stopped"))
+	pause := newBackOff()
+	for {
+		began := time.Now()
+		err := scrub(f.runSession(ctx))
+		if ctx.Err() != nil {
+			return nil
+		}
+		if !f.started && needsPerson(err) {
+			return fmt.Errorf("store %q: %w", f.store, err)
+		}
+		f.setReady(err)
+		f.log.Warn("Postgres capture has stopped, and will try again", "reason", err)
+		if time.Since(began) > pause.MaxInterval {
+			pause.Reset()
+		}
+		_ = sleep(ctx, pause.NextBackOff())
+	}
+}
 
 // Ready returns nil once the table is enrolled and streaming, or else why not.
-func (f *Feed) Ready() error { return errors.New("postgres capture is not built yet") }
+func (f *Feed) Ready() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.sinkDown != nil {
+		return fmt.Errorf("cannot append to the log: %w", f.sinkDown)
+	}
+	return f.notReady
+}
+
+func (f *Feed) setReady(whyNot error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.notReady = whyNot
+}
+
+// emit appends events, however long that takes. It fails only when ctx ends.
+func (f *Feed) emit(ctx context.Context, events ...*schemas.Event) error {
+	for _, e := range events {
+		e.Store = f.store
+	}
+	for pause := newBackOff(); len(events) > 0; {
+		err := f.sink.Append(ctx, events...)
+		if err != nil && ctx.Err() != nil {
+			return ctx.Err()
+		}
+		f.mu.Lock()
+		f.sinkDown = err
+		f.mu.Unlock()
+		if err == nil {
+			break
+		}
+		f.log.Warn("cannot append Postgres changes, and will try again", "reason", err)
+		if err := sleep(ctx, pause.NextBackOff()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func newBackOff() *backoff.ExponentialBackOff {
+	return &backoff.ExponentialBackOff{
+		InitialInterval: 50 * time.Millisecond, MaxInterval: 3 * time.Second, Multiplier: 2, RandomizationFactor: 0.2,
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}

@@ -1,0 +1,230 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/jackc/pglogrepl"
+
+	"github.com/memvigil/memvigil/schemas"
+)
+
+// decoder turns pgoutput messages into transactions, and queues them.
+type decoder struct {
+	table    *table
+	recent   *recent
+	history  history
+	reader   reader
+	queue    *queue
+	limits   limits
+	spillDir string
+
+	// places says where each watched column is in a tuple. It is nil while
+	// the stream describes a table that the configuration does not fit.
+	places []int
+	// tx is nil between transactions.
+	tx *transaction
+}
+
+func (d *decoder) close() {
+	if d.tx != nil {
+		d.tx.discard()
+		d.tx = nil
+	}
+}
+
+func (d *decoder) decode(ctx context.Context, data []byte) error {
+	switch data[0] {
+	case pglogrepl.PrimaryKeepaliveMessageByteID:
+		keepalive, err := pglogrepl.ParsePrimaryKeepaliveMessage(data[1:])
+		if err != nil || d.tx != nil {
+			return err
+		}
+		return d.advance(ctx, keepalive.ServerWALEnd)
+	case pglogrepl.XLogDataByteID:
+		record, err := pglogrepl.ParseXLogData(data[1:])
+		if err != nil {
+			return err
+		}
+		message, err := pglogrepl.Parse(record.WALData)
+		if err != nil {
+			return err
+		}
+		return d.apply(ctx, message)
+	default:
+		return fmt.Errorf("unknown message type %q", data[0])
+	}
+}
+
+func (d *decoder) advance(ctx context.Context, position lsn) error {
+	if passed, err := d.history.passed(position); !passed {
+		return err
+	}
+	return d.queue.advance(ctx, position)
+}
+
+func (d *decoder) apply(ctx context.Context, message pglogrepl.Message) error {
+	switch m := message.(type) {
+	case *pglogrepl.BeginMessage:
+		d.tx = &transaction{
+			commit: commit{m.FinalLSN, schemas.TimeOf(m.CommitTime)}, xid: m.Xid,
+			table: d.table, rows: map[string]*pending{},
+		}
+	case *pglogrepl.RelationMessage:
+		return d.describe(ctx, m)
+	case *pglogrepl.InsertMessage:
+		return d.change(m.RelationID, nil, m.Tuple)
+	case *pglogrepl.UpdateMessage:
+		return d.change(m.RelationID, m.OldTuple, m.NewTuple)
+	case *pglogrepl.DeleteMessage:
+		return d.change(m.RelationID, m.OldTuple, nil)
+	case *pglogrepl.TruncateMessage:
+		return d.truncate(m.RelationIDs)
+	case *pglogrepl.CommitMessage:
+		return d.commit(ctx, m.TransactionEndLSN)
+	}
+	return nil
+}
+
+// describe follows the table's shape as it was at this point of the stream.
+func (d *decoder) describe(ctx context.Context, relation *pglogrepl.RelationMessage) error {
+	if relation.RelationID != d.table.oid {
+		return nil
+	}
+	// Altering a column can change its values without a change in the stream.
+	altered, err := d.table.altered(ctx, d.reader.conn)
+	if err != nil {
+		return err
+	}
+	if altered {
+		d.recent.clear()
+	}
+	d.places = nil
+	for i, want := range d.table.columns {
+		place := slices.IndexFunc(relation.Columns, func(c *pglogrepl.RelationMessageColumn) bool {
+			inIdentity := c.Flags&1 != 0
+			return c.Name == want.name && c.DataType == want.typeOID && (inIdentity || i >= d.table.keys)
+		})
+		if place < 0 {
+			d.places = nil
+			return nil
+		}
+		d.places = append(d.places, place)
+	}
+	return nil
+}
+
+// counts reports whether a change of the table is news that can be read.
+func (d *decoder) counts() (bool, error) {
+	if d.tx == nil {
+		return false, errors.New("a change came outside a transaction")
+	}
+	if delivered, err := d.history.delivered(d.tx.commit); delivered || err != nil {
+		return false, err
+	}
+	d.tx.ours = true
+	if d.places == nil {
+		d.tx.gap = gapTableChanged
+	}
+	return d.places != nil, nil
+}
+
+func (d *decoder) truncate(relations []uint32) error {
+	if !slices.Contains(relations, d.table.oid) {
+		return nil
+	}
+	if counts, err := d.counts(); !counts {
+		return err
+	}
+	d.recent.clear()
+	d.tx.truncate()
+	return nil
+}
+
+// change takes an insert, an update or a delete. The old tuple comes only
+// with a delete, a new key or REPLICA IDENTITY FULL.
+func (d *decoder) change(relation uint32, before, after *pglogrepl.TupleData) error {
+	if relation != d.table.oid {
+		return nil
+	}
+	if counts, err := d.counts(); !counts {
+		return err
+	}
+	var oldKey string
+	if before != nil {
+		oldKey, _ = d.table.key(d.read(before, nil).cells)
+	}
+	if after == nil {
+		d.remove(oldKey)
+	} else if row := d.read(after, before); slices.Contains(row.missing[:d.table.keys], true) {
+		d.tx.gap = gapValueLost // servers before 14.2 can leave out a large key
+	} else {
+		d.put(oldKey, row)
+	}
+	if len(d.tx.rows) > d.limits.transactionRows || d.tx.bytes > d.limits.transactionBytes {
+		return d.tx.spillTo(d.spillDir)
+	}
+	return nil
+}
+
+// read picks the watched columns from a tuple. A large value that an update
+// left alone is not sent again, unless in the old tuple.
+func (d *decoder) read(tuple, old *pglogrepl.TupleData) *pending {
+	n := len(d.places)
+	row := &pending{cells: make(cells, n), missing: make([]bool, n), written: make([]bool, n)}
+	for i, place := range d.places {
+		c := tuple.Columns[place]
+		row.written[i] = c.DataType != pglogrepl.TupleDataTypeToast
+		if !row.written[i] && old != nil && old.Columns[place].DataType == pglogrepl.TupleDataTypeText {
+			c = old.Columns[place]
+		}
+		row.cells[i], row.missing[i] = c.Data, c.DataType == pglogrepl.TupleDataTypeToast
+		row.edited = row.edited || row.written[i] && d.table.isContent(i)
+	}
+	return row
+}
+
+func (d *decoder) remove(key string) {
+	d.recent.forget(key)
+	d.tx.set(key, &pending{edited: true})
+}
+
+func (d *decoder) put(oldKey string, row *pending) {
+	key, _ := d.table.key(row.cells)
+	if oldKey == "" {
+		oldKey = key
+	}
+	if earlier := d.tx.rows[oldKey]; earlier != nil {
+		row.follow(earlier)
+	} else if known := d.recent.get(oldKey); known != nil {
+		row.fill(known)
+	}
+	if oldKey != key {
+		d.remove(oldKey)
+		row.edited = true
+		for i := range row.written {
+			row.written[i] = true
+		}
+	}
+	d.tx.set(key, row)
+	if row.whole() && !d.table.fullIdentity {
+		d.recent.put(key, row.cells)
+	} else {
+		d.recent.forget(key)
+	}
+}
+
+func (d *decoder) commit(ctx context.Context, end lsn) error {
+	defer d.close()
+	if tx := d.tx; tx != nil && tx.ours {
+		if err := d.reader.complete(ctx, tx, d.recent); err != nil {
+			return fmt.Errorf("read a row back: %w", err)
+		}
+		if err := d.queue.add(ctx, tx, end); err != nil {
+			return err
+		}
+	}
+	return d.advance(ctx, end)
+}

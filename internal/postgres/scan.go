@@ -1,0 +1,109 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/memvigil/memvigil/schemas"
+)
+
+const scanLogInterval = 5 * time.Second
+
+var errRewritten = errors.New("the table was rewritten or replaced as the scan began")
+
+// scan emits every row, as of the exported snapshot if there is one.
+func (s *session) scan(ctx context.Context, snapshot string) error {
+	tx, err := s.conn.BeginTx(ctx, pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly})
+	if err != nil {
+		return err
+	}
+	if err := s.pinTable(ctx, snapshot); err != nil {
+		return err
+	}
+	// One batch is read and hashed while the one before it is appended.
+	batches := make(chan []*schemas.Event, 1)
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		defer close(batches)
+		// Only the slot's own snapshot shows rows as the stream will find them.
+		return s.readRows(groupCtx, batches, snapshot != "")
+	})
+	group.Go(func() error { return s.emitRows(groupCtx, batches) })
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return tx.Commit(ctx)
+}
+
+// pinTable takes the snapshot and a share lock. A table that was truncated or
+// rewritten between the two would look empty.
+func (s *session) pinTable(ctx context.Context, snapshot string) error {
+	if snapshot != "" {
+		if _, err := s.conn.Exec(ctx, "SET TRANSACTION SNAPSHOT "+literal(snapshot)); err != nil {
+			return err
+		}
+	}
+	if _, err := s.conn.Exec(ctx, "SELECT FROM ONLY "+s.table.name+" LIMIT 0"); err != nil {
+		return err
+	}
+	var same bool
+	err := s.conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_class
+		WHERE oid = $1 AND oid = to_regclass($2) AND relfilenode = pg_relation_filenode(oid))`, s.table.oid, s.table.name).Scan(&same)
+	if err == nil && !same {
+		return errRewritten
+	}
+	return err
+}
+
+func (s *session) readRows(ctx context.Context, batches chan<- []*schemas.Event, remember bool) error {
+	sql := fmt.Sprintf("SELECT %s FROM ONLY %s", columnList(s.table.columns), s.table.name)
+	rows := s.conn.PgConn().ExecParams(ctx, sql, nil, nil, nil, nil)
+	var batch []*schemas.Event
+	for rows.NextRow() {
+		e := s.table.event(rows.Values())
+		e.Type = schemas.TypeRow
+		if remember && !s.table.fullIdentity {
+			s.recent.offer(e.Key, rows.Values())
+		}
+		if batch = append(batch, e); len(batch) == maxAppend {
+			if err := send(ctx, batches, batch); err != nil {
+				return err
+			}
+			batch = nil
+		}
+	}
+	if _, err := rows.Close(); err != nil {
+		return err
+	}
+	return send(ctx, batches, batch)
+}
+
+func (s *session) emitRows(ctx context.Context, batches <-chan []*schemas.Event) error {
+	rows, logged := 0, time.Now()
+	for batch := range batches {
+		if err := s.emit(ctx, batch...); err != nil {
+			return err
+		}
+		rows += len(batch)
+		s.setReady(fmt.Errorf("scanning the table: %d rows so far", rows))
+		if time.Since(logged) >= scanLogInterval {
+			logged = time.Now()
+			s.log.Info("scanning the table", "rows", rows)
+		}
+	}
+	return nil
+}
+
+func send[T any](ctx context.Context, to chan<- T, value T) error {
+	select {
+	case to <- value:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

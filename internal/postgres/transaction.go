@@ -1,0 +1,170 @@
+package postgres
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/memvigil/memvigil/schemas"
+)
+
+// rowOverhead is about what a row costs in memory beyond its text.
+const rowOverhead = 512
+
+// transaction holds each key's last state in one transaction.
+type transaction struct {
+	commit commit
+	xid    uint32
+	table  *table
+	// ours is set once it has changed the table.
+	ours bool
+	gap  gapError
+	// ordinal counts the table's changes. It is the same on redelivery.
+	ordinal int64
+	// truncated is the ordinal of the last truncate, or 0.
+	truncated int64
+	rows      map[string]*pending
+	bytes     int
+	// spill holds the rows that did not fit, and is nil while all do.
+	spill *spill
+}
+
+// pending is a row's state so far in a transaction. With no cells, it is deleted.
+type pending struct {
+	ordinal int64
+	cells   cells
+	// missing marks the large values that the stream has left out.
+	missing []bool
+	// written marks the values that the transaction may have changed.
+	written []bool
+	// edited is false for a touch, which certainly kept the key and the content.
+	edited bool
+	// event is set for a row that was read back, and doubt if that may be wrong.
+	event *schemas.Event
+	doubt *doubt
+}
+
+func (p *pending) whole() bool { return !slices.Contains(p.missing, true) }
+
+// fill takes the missing values from the row's previous state.
+func (p *pending) fill(known cells) {
+	for i, missing := range p.missing {
+		if missing && known[i] != nil {
+			p.cells[i], p.missing[i] = known[i], false
+		}
+	}
+}
+
+// follow makes p the sum of an earlier change in the transaction and itself.
+func (p *pending) follow(earlier *pending) {
+	p.edited = p.edited || earlier.edited
+	if earlier.cells == nil {
+		return
+	}
+	p.fill(earlier.cells)
+	for i, written := range earlier.written {
+		p.written[i] = p.written[i] || written
+	}
+}
+
+func (tx *transaction) set(key string, row *pending) {
+	if earlier := tx.rows[key]; earlier != nil {
+		tx.bytes -= len(key) + earlier.cells.size()
+	}
+	tx.ordinal++
+	row.ordinal = tx.ordinal
+	tx.rows[key] = row
+	tx.bytes += len(key) + row.cells.size()
+}
+
+func (tx *transaction) truncate() {
+	tx.discard()
+	tx.ordinal++
+	tx.truncated = tx.ordinal
+}
+
+func (tx *transaction) discard() {
+	if tx.spill != nil {
+		tx.spill.close()
+	}
+	tx.rows, tx.bytes, tx.spill = map[string]*pending{}, 0, nil
+}
+
+// sweeping reports whether rows may have changed that are not in tx.rows.
+func (tx *transaction) sweeping() bool {
+	return tx.truncated > 0 || tx.spill != nil || tx.gap == gapTableChanged
+}
+
+// reported says whether a row is worth an event. A touch is only for the
+// sake of its version or expiry.
+func (tx *transaction) reported(row *pending) bool {
+	return row.edited || tx.table.version >= 0 || tx.table.expiry >= 0
+}
+
+// event returns a row's change, or nil if there is none or it is not known.
+func (tx *transaction) event(key string, row *pending) *schemas.Event {
+	var e *schemas.Event
+	switch {
+	case row.cells == nil:
+		e = &schemas.Event{Key: key, Op: schemas.OpDelete}
+	case row.event != nil:
+		e = row.event
+	case row.whole() && tx.reported(row):
+		e = tx.table.event(row.cells)
+	default:
+		return nil
+	}
+	e.Type, e.Op, e.At = schemas.TypeChange, cmp.Or(e.Op, schemas.OpPut), tx.commit.At
+	return e
+}
+
+// each visits the transaction's events, which it gives positions. A row that
+// is in doubt comes with that doubt.
+func (tx *transaction) each(epoch int64, visit func(*schemas.Event, *doubt) error) error {
+	place := func(e *schemas.Event, ordinal int64) *schemas.Event {
+		e.Position = []int64{epoch, int64(tx.commit.LSN), ordinal} //nolint:gosec // 2^63 bytes of WAL are out of reach
+		return e
+	}
+	if tx.truncated > 0 {
+		id := fmt.Sprintf("truncate-%d-%d", epoch, tx.commit.LSN)
+		if err := visit(place(&schemas.Event{Type: schemas.TypeTruncate, ID: id, At: tx.commit.At}, tx.truncated), nil); err != nil {
+			return err
+		}
+	}
+	if tx.spill != nil {
+		return tx.spill.each(func(e *schemas.Event, ordinal int64) error { return visit(place(e, ordinal), nil) })
+	}
+	inOrder := func(a, b string) int { return cmp.Compare(tx.rows[a].ordinal, tx.rows[b].ordinal) }
+	for _, key := range slices.SortedFunc(maps.Keys(tx.rows), inOrder) {
+		row := tx.rows[key]
+		if e := tx.event(key, row); e != nil {
+			if err := visit(place(e, row.ordinal), row.doubt); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// spillTo moves the rows to disk. Text may not go there, so an edit that
+// still lacks a value cannot be hashed, and is left to a scan.
+func (tx *transaction) spillTo(dir string) (err error) {
+	if tx.spill == nil {
+		if tx.spill, err = openSpill(dir); err != nil {
+			return err
+		}
+	}
+	for key, row := range tx.rows {
+		if e := tx.event(key, row); e != nil {
+			err = tx.spill.put(e, row.ordinal)
+		} else if row.edited {
+			tx.gap, err = gapValueLost, tx.spill.remove(key)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	tx.rows, tx.bytes = map[string]*pending{}, 0
+	return nil
+}
