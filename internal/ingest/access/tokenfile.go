@@ -1,0 +1,61 @@
+package access
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+const (
+	minTokenBytes = 16
+	maxTokenBytes = 1024
+)
+
+// createToken writes a random token to path unless a file is there. The file
+// appears whole or not at all, so a crash leaves no empty token behind.
+func createToken(path string) error {
+	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	draft, err := os.CreateTemp(filepath.Dir(path), ".token-*") // mode 0600
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.Remove(draft.Name()) }()
+	_, err = io.WriteString(draft, rand.Text()+"\n")
+	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+		return err
+	}
+	// A link never replaces the token of a process that got there first, but
+	// not every file system has links.
+	if err := os.Link(draft.Name(), path); err != nil && !errors.Is(err, fs.ErrExist) {
+		return os.Rename(draft.Name(), path)
+	}
+	return nil
+}
+
+// readToken ignores what editors add: a byte order mark and white space.
+func readToken(path string) (string, error) {
+	if path == "" {
+		return "", errors.New("file is required")
+	}
+	text, err := os.ReadFile(filepath.Clean(path))
+	if err != nil {
+		return "", err
+	}
+	token := strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff"))
+	unprintable := func(r rune) bool { return r <= ' ' || r > '~' }
+	if len(token) < minTokenBytes || len(token) > maxTokenBytes || strings.ContainsFunc(token, unprintable) {
+		return "", fmt.Errorf("%s must hold one token of %d to %d printable ASCII characters, without spaces",
+			path, minTokenBytes, maxTokenBytes)
+	}
+	return token, nil
+}

@@ -1,0 +1,117 @@
+package ingest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/memvigil/memvigil/internal/ingest/access"
+	"github.com/memvigil/memvigil/internal/input"
+	"github.com/memvigil/memvigil/schemas"
+)
+
+// body is the events of one request, all valid and within its grant.
+type body struct {
+	role  *Role
+	grant access.Grant
+	// reads are among events.
+	events, reads []*schemas.Event
+	bulk          bool
+}
+
+func (b *body) read(w http.ResponseWriter, req *http.Request) *refusal {
+	limits, conn := &b.role.limits, http.NewResponseController(w)
+	_ = conn.SetReadDeadline(time.Now().Add(limits.bodyWait))
+	var refused *refusal
+	if req.ContentLength > limits.requestBytes {
+		refused = b.tooLarge()
+		if req.Header.Get("Expect") != "" {
+			return refused // The client has sent none of it.
+		}
+	} else {
+		refused = b.parse(req.Context(), http.MaxBytesReader(nil, req.Body, limits.requestBytes))
+	}
+	// Many clients see no reply until they have sent all, only a broken pipe.
+	if _, err := io.CopyN(io.Discard, req.Body, 4*limits.requestBytes); errors.Is(err, io.EOF) {
+		_ = conn.SetReadDeadline(time.Time{})
+	}
+	return refused
+}
+
+func (b *body) parse(ctx context.Context, source io.Reader) *refusal {
+	reader := input.NewReader(source, b.role.limits.requestBytes)
+	for {
+		e, line, err := reader.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err == nil {
+			err = b.grant.Admit(e)
+		}
+		if err != nil {
+			return b.explain(err, line)
+		}
+		if refused := b.add(ctx, e); refused != nil {
+			return refused
+		}
+	}
+}
+
+func (b *body) add(ctx context.Context, e *schemas.Event) *refusal {
+	limits := &b.role.limits
+	switch len(b.events) {
+	case limits.requestEvents:
+		return refuse(http.StatusRequestEntityTooLarge,
+			fmt.Sprintf("a request may have %d events at most: send several", limits.requestEvents))
+	case limits.bulkEvents:
+		what := fmt.Sprintf("requests of more than %d events", limits.bulkEvents)
+		if refused := b.role.bulkRequests.take(ctx, limits.queueWait, what); refused != nil {
+			return refused
+		}
+		b.bulk = true
+	}
+	b.events = append(b.events, e)
+	if e.Type == schemas.TypeRead {
+		b.reads = append(b.reads, e)
+	}
+	return nil
+}
+
+func (b *body) release() {
+	if b.bulk {
+		b.role.bulkRequests.leave()
+	}
+}
+
+func (b *body) tooLarge() *refusal {
+	return refuse(http.StatusRequestEntityTooLarge,
+		fmt.Sprintf("a request may have %d bytes at most, compressed or not: send several", b.role.limits.requestBytes))
+}
+
+// explain turns an error at a line of the body into a reply.
+func (b *body) explain(err error, line int) *refusal {
+	if _, ok := errors.AsType[*http.MaxBytesError](err); ok || errors.Is(err, input.ErrTooLarge) {
+		return b.tooLarge()
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return refuse(http.StatusRequestTimeout, fmt.Sprintf("the body did not arrive within %s", b.role.limits.bodyWait))
+	}
+	if bad, ok := errors.AsType[*input.LineError](err); ok {
+		line, err = bad.Line, bad.Err
+	}
+	refused := &refusal{status: http.StatusBadRequest, Message: err.Error(), Line: line}
+	if line > 0 {
+		refused.Message = fmt.Sprintf("line %d: %v", line, err)
+	}
+	if invalid, ok := errors.AsType[*schemas.FieldError](err); ok {
+		refused.Field = invalid.Field
+	}
+	if denied, ok := errors.AsType[*access.Denied](err); ok {
+		refused.status, refused.Field = http.StatusForbidden, denied.Field
+	}
+	return refused
+}

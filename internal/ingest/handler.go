@@ -1,0 +1,98 @@
+package ingest
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/memvigil/memvigil/internal/ingest/access"
+)
+
+// route serves an authenticated request, or says why not before it has replied.
+type route func(http.ResponseWriter, *http.Request, access.Grant) *refusal
+
+// Handler serves the routes under /v1/.
+func (r *Role) Handler() http.Handler {
+	mux := http.NewServeMux()
+	r.mount(mux, http.MethodPost, "/v1/events", r.postEvents)
+	r.mount(mux, http.MethodGet, "/v1/verdicts", r.getVerdicts)
+	r.mount(mux, http.MethodGet, "/v1/quarantine", r.getQuarantine)
+	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
+		refuse(http.StatusNotFound, "no such route: there are POST /v1/events, GET /v1/verdicts and GET /v1/quarantine").write(w)
+	})
+	return mux
+}
+
+func (r *Role) mount(mux *http.ServeMux, method, path string, serve route) {
+	handler := func(w http.ResponseWriter, req *http.Request) {
+		w.Header().Set("Cache-Control", "no-store")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		if refused := r.admit(w, req, method, serve); refused != nil {
+			refused.write(w)
+		}
+	}
+	counter := r.metrics.requests.MustCurryWith(prometheus.Labels{"route": path})
+	mux.Handle(path, promhttp.InstrumentHandlerCounter(counter, http.HandlerFunc(handler)))
+}
+
+func (r *Role) admit(w http.ResponseWriter, req *http.Request, method string, serve route) *refusal {
+	if req.Method != method {
+		w.Header().Set("Allow", method)
+		return refuse(http.StatusMethodNotAllowed, "this route takes only "+method)
+	}
+	scheme, token, _ := strings.Cut(req.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return refuse(http.StatusUnauthorized, `a token is required: send the header "Authorization: Bearer TOKEN"`)
+	}
+	grant, ok := r.keyring.Lookup(strings.TrimSpace(token))
+	if !ok {
+		return refuse(http.StatusUnauthorized, "this server does not know the token")
+	}
+	ctx, cancel := context.WithCancel(req.Context())
+	defer cancel()
+	defer context.AfterFunc(r.life, cancel)()
+	if refused := r.awaitStart(ctx); refused != nil {
+		return refused
+	}
+	refused := serve(w, req.WithContext(ctx), grant)
+	if refused != nil && refused.retryable() && ctx.Err() != nil {
+		return unavailable(errStopping)
+	}
+	return refused
+}
+
+func (r *Role) awaitStart(ctx context.Context) *refusal {
+	select {
+	case <-r.started:
+		if r.life.Err() == nil {
+			return nil
+		}
+	case <-ctx.Done():
+	case <-time.After(r.limits.queueWait):
+	}
+	if err := r.Ready(); err != nil {
+		return unavailable(err)
+	}
+	return unavailable(errStarting)
+}
+
+// places bounds how many requests do something at once.
+type places chan struct{}
+
+// take waits a while for a place, which the caller must leave.
+func (p places) take(ctx context.Context, wait time.Duration, what string) *refusal {
+	select {
+	case p <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+	case <-time.After(wait):
+	}
+	return refuse(http.StatusTooManyRequests, fmt.Sprintf("the server is at its limit of %d %s at once", cap(p), what))
+}
+
+func (p places) leave() { <-p }

@@ -1,0 +1,44 @@
+package ingest
+
+import "time"
+
+// limits are those of the HTTP routes. docs/http.md states them.
+type limits struct {
+	// requestBytes bounds a body both as sent and once decompressed.
+	requestBytes  int64
+	requestEvents int
+	// requests may be read and appended at once, bulkRequests of them with
+	// more than bulkEvents events. This is what bounds memory.
+	requests, bulkRequests, bulkEvents int
+	// waitingReads may wait for their answers. They hold no request's place,
+	// so a dead detector does not hold up writes.
+	waitingReads int
+	listings     int
+
+	// queueWait is for a place, or for the role to start.
+	queueWait   time.Duration
+	bodyWait    time.Duration
+	appendWait  time.Duration
+	answerWait  time.Duration
+	catchUpWait time.Duration
+	// writeWait is how long a client may take to read one page of a listing.
+	writeWait time.Duration
+	keepAlive time.Duration
+}
+
+var defaultLimits = limits{
+	requestBytes:  32 << 20,
+	requestEvents: 50_000,
+	requests:      128,
+	bulkRequests:  4,
+	bulkEvents:    1000,
+	waitingReads:  200_000,
+	listings:      64,
+	queueWait:     5 * time.Second,
+	bodyWait:      time.Minute,
+	appendWait:    10 * time.Second,
+	answerWait:    10 * time.Second,
+	catchUpWait:   5 * time.Second,
+	writeWait:     time.Minute,
+	keepAlive:     10 * time.Second,
+}

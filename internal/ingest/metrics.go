@@ -1,0 +1,92 @@
+package ingest
+
+import (
+	"context"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/memvigil/memvigil/schemas"
+	"github.com/memvigil/memvigil/topology"
+)
+
+// metrics take their labels from fixed sets and the configuration, never from a caller.
+type metrics struct {
+	requests *prometheus.CounterVec
+	events   *prometheus.CounterVec
+	answers  *prometheus.CounterVec
+	latency  prometheus.Histogram
+}
+
+func newMetrics(reg prometheus.Registerer) *metrics {
+	with := promauto.With(reg)
+	return &metrics{
+		requests: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "memvigil_ingest_requests_total",
+			Help: "HTTP requests, by route and status.",
+		}, []string{"route", "code"}),
+		events: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "memvigil_ingest_events_total",
+			Help: "Events made durable, by the way that they came and their type.",
+		}, []string{"via", "type"}),
+		answers: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "memvigil_ingest_answers_total",
+			Help: "Answers returned over HTTP.",
+		}, []string{"answer"}),
+		latency: with.NewHistogram(prometheus.HistogramOpts{
+			Name:    "memvigil_ingest_request_seconds",
+			Help:    "Time to serve a POST /v1/events that was accepted, its answers included.",
+			Buckets: prometheus.ExponentialBuckets(0.001, 2, 15),
+		}),
+	}
+}
+
+func (m *metrics) served(answers []*schemas.Answer, took time.Duration) {
+	m.latency.Observe(took.Seconds())
+	for _, a := range answers {
+		m.answers.WithLabelValues(a.Answer).Inc()
+	}
+}
+
+// countedSink appends events, and counts those that became durable.
+type countedSink struct {
+	appender *topology.Appender
+	events   *prometheus.CounterVec
+}
+
+func (m *metrics) count(appender *topology.Appender, via string) countedSink {
+	return countedSink{appender, m.events.MustCurryWith(prometheus.Labels{"via": via})}
+}
+
+func (s countedSink) Append(ctx context.Context, events ...*schemas.Event) error {
+	if err := s.appender.Append(ctx, events...); err != nil {
+		return err
+	}
+	counts := map[schemas.Type]int{}
+	for _, e := range events {
+		counts[e.Type]++
+	}
+	for t, n := range counts {
+		s.events.WithLabelValues(string(t)).Add(float64(n))
+	}
+	return nil
+}
+
+func watchStores(reg prometheus.Registerer, stores []*store) {
+	for _, s := range stores {
+		gauge := func(name, help string, isSet func() bool) {
+			opts := prometheus.GaugeOpts{Name: name, Help: help, ConstLabels: prometheus.Labels{"store": s.name}}
+			promauto.With(reg).NewGaugeFunc(opts, func() float64 {
+				if isSet() {
+					return 1
+				}
+				return 0
+			})
+		}
+		gauge("memvigil_store_unprotected", "1 if a configured store has no owner.", func() bool { return s.owner == "" })
+		if s.feed != nil {
+			gauge("memvigil_store_feed_ready", "1 if a store's Postgres feed is enrolled and streaming.", func() bool { return s.ready() == nil })
+		}
+	}
+}

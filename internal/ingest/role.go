@@ -1,0 +1,147 @@
+// Package ingest is the role that takes events in, from HTTP, inbound topics
+// and Postgres, and answers questions from the view.
+package ingest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/memvigil/memvigil/internal/config"
+	"github.com/memvigil/memvigil/internal/ingest/access"
+	"github.com/memvigil/memvigil/internal/ingest/inbound"
+	"github.com/memvigil/memvigil/internal/view"
+	"github.com/memvigil/memvigil/topology"
+)
+
+var (
+	errStarting = errors.New("ingest is starting")
+	errStopping = errors.New("ingest is stopping")
+)
+
+// Role is one ingest process's work. Run it once.
+type Role struct {
+	limits   limits
+	metrics  *metrics
+	keyring  *access.Keyring
+	appender *topology.Appender
+	// sink appends what came by HTTP.
+	sink    countedSink
+	stores  []*store
+	inbound *inbound.Consumers
+	answers *answers
+	view    *view.View
+	log     logHealth
+
+	requests, bulkRequests, listings places
+
+	// started is closed once events are accepted, and life ends when Run does.
+	started chan struct{}
+	life    context.Context
+	end     context.CancelFunc
+}
+
+// New checks the configuration and reads the tokens. It keeps its state under
+// cfg.Data, where it writes admin.token on the first start.
+func New(cfg config.Config, t topology.Topology, reg prometheus.Registerer) (*Role, error) {
+	return newRole(cfg, t, reg, defaultLimits)
+}
+
+func newRole(cfg config.Config, t topology.Topology, reg prometheus.Registerer, limits limits) (r *Role, err error) {
+	r = &Role{
+		limits:       limits,
+		metrics:      newMetrics(reg),
+		appender:     topology.NewAppender(t, maxSkew(cfg)),
+		answers:      newAnswers(t, limits.waitingReads),
+		view:         view.New(t, filepath.Join(cfg.Data, "view"), reg),
+		requests:     make(places, limits.requests),
+		bulkRequests: make(places, limits.bulkRequests),
+		listings:     make(places, limits.listings),
+		started:      make(chan struct{}),
+	}
+	r.sink = r.metrics.count(r.appender, "http")
+	if r.keyring, err = access.OpenKeyring(cfg.Data, cfg.Tokens); err != nil {
+		return nil, err
+	}
+	if r.inbound, err = inbound.New(cfg, t, r.metrics.count(r.appender, "topic"), reg); err != nil {
+		return nil, err
+	}
+	if r.stores, err = newStores(cfg, r.metrics.count(r.appender, "postgres")); err != nil {
+		return nil, err
+	}
+	watchStores(reg, r.stores)
+	r.life, r.end = context.WithCancel(context.Background())
+	return r, nil
+}
+
+// Run works until ctx ends, and then returns nil. It rides out outages of the
+// log, and fails only for what a person must fix.
+func (r *Role) Run(ctx context.Context) error {
+	defer r.end()
+	group, running := errgroup.WithContext(ctx)
+	context.AfterFunc(running, r.end)
+	group.Go(func() error { return r.log.watch(running, r.appender) })
+	group.Go(func() error { return r.appender.Run(running) })
+	group.Go(func() error { return r.view.Run(running) })
+	group.Go(func() error { return r.start(running, group) })
+	if err := group.Wait(); err != nil && ctx.Err() == nil {
+		return fmt.Errorf("ingest: %w", err)
+	}
+	return nil
+}
+
+// start opens the ways in only after the stores' settings and leases are on
+// the log, so that no event is judged without them.
+func (r *Role) start(ctx context.Context, group *errgroup.Group) error {
+	if err := r.inbound.Ensure(ctx); err != nil {
+		return err
+	}
+	if err := declare(ctx, r.appender, r.stores); err != nil {
+		return err
+	}
+	if err := r.answers.start(ctx, group); err != nil {
+		return err
+	}
+	for _, s := range r.stores {
+		group.Go(func() error { return s.runFeed(ctx) })
+	}
+	group.Go(func() error { return r.inbound.Run(ctx) })
+	close(r.started)
+	return nil
+}
+
+// Ready returns nil when the log is reachable, the view has caught up and
+// every feed is streaming. Otherwise it says why not.
+func (r *Role) Ready() error {
+	if r.life.Err() != nil {
+		return errStopping
+	}
+	if err := r.log.err(); err != nil {
+		return err
+	}
+	select {
+	case <-r.started:
+	default:
+		return errStarting
+	}
+	causes := []error{r.view.Ready()}
+	for _, s := range r.stores {
+		causes = append(causes, s.ready())
+	}
+	return errors.Join(causes...)
+}
+
+// Unprotected returns the configured stores that have no owner, in order.
+func (r *Role) Unprotected() []string {
+	var names []string
+	for _, s := range r.stores {
+		if s.owner == "" {
+			names = append(names, s.name)
+		}
+	}
+	return names
+}

@@ -1,0 +1,120 @@
+package ingest
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/memvigil/memvigil/internal/config"
+	"github.com/memvigil/memvigil/internal/postgres"
+	"github.com/memvigil/memvigil/schemas"
+	"github.com/memvigil/memvigil/topology"
+)
+
+const (
+	defaultReadLag = 2 * time.Second
+	// minSkew is what a broker's time in milliseconds can show, with room to
+	// spare. Below it, a read_lag of zero would refuse every event.
+	minSkew = 10 * time.Millisecond
+	// postgresFeedTimeout makes a dead feed of our own blind rather than quiet.
+	postgresFeedTimeout = time.Minute
+)
+
+// store is one configured store.
+type store struct {
+	name, owner string
+	settings    schemas.Settings
+	// feed is nil if the store's changes come by HTTP or a topic.
+	feed *postgres.Feed
+}
+
+func newStores(cfg config.Config, sink postgres.Sink) ([]*store, error) {
+	var stores []*store
+	for _, name := range slices.Sorted(maps.Keys(cfg.Stores)) {
+		s, err := newStore(name, cfg.Stores[name], cfg.Data, sink)
+		if err != nil {
+			return nil, fmt.Errorf("store %s: %w", name, err)
+		}
+		stores = append(stores, s)
+	}
+	return stores, nil
+}
+
+func newStore(name string, cfg config.Store, dir string, sink postgres.Sink) (s *store, err error) {
+	s = &store{name: name, owner: cfg.Owner, settings: cfg.Settings}
+	for _, e := range s.declaration() {
+		if err := e.Validate(); err != nil {
+			return nil, err
+		}
+	}
+	if cfg.Postgres == nil {
+		return s, nil
+	}
+	if s.settings.FeedTimeout == nil {
+		s.settings.FeedTimeout = new(postgresFeedTimeout)
+	}
+	s.feed, err = postgres.New(name, *cfg.Postgres, dir, sink, slog.Default())
+	return s, err
+}
+
+// declaration names only the configured settings, so that a restart leaves
+// those that an operator set by event.
+func (s *store) declaration() []*schemas.Event {
+	events := []*schemas.Event{{Type: schemas.TypeStore, Store: s.name, Settings: &s.settings}}
+	if s.owner != "" {
+		events = append(events, &schemas.Event{Type: schemas.TypeLease, Store: s.name, Writer: s.owner})
+	}
+	return events
+}
+
+func declare(ctx context.Context, appender *topology.Appender, stores []*store) error {
+	var events []*schemas.Event
+	for _, s := range stores {
+		events = append(events, s.declaration()...)
+		if s.owner == "" {
+			slog.Warn("the store is unprotected: it has no owner, so a change outside a lease raises no divergence",
+				"store", s.name, "fix", "set stores."+s.name+".owner to the writer that its agents use")
+		}
+	}
+	return topology.Retry(ctx, "declare the stores", func() error { return appender.Append(ctx, events...) })
+}
+
+func (s *store) runFeed(ctx context.Context) error {
+	if s.feed == nil {
+		return nil
+	}
+	return s.named(s.feed.Run(ctx))
+}
+
+func (s *store) ready() error {
+	if s.feed == nil {
+		return nil
+	}
+	return s.named(s.feed.Ready())
+}
+
+func (s *store) named(err error) error {
+	if err != nil {
+		return fmt.Errorf("store %s: %w", s.name, err)
+	}
+	return nil
+}
+
+// maxSkew is the smallest read_lag of any store, since that allows for skew.
+func maxSkew(cfg config.Config) time.Duration {
+	var lags []time.Duration
+	for _, s := range cfg.Stores {
+		lag := defaultReadLag
+		if s.Settings.ReadLag != nil {
+			lag = *s.Settings.ReadLag
+		}
+		lags = append(lags, lag)
+	}
+	if len(lags) == 0 {
+		return defaultReadLag
+	}
+	return max(slices.Min(lags), minSkew)
+}

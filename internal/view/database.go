@@ -1,0 +1,150 @@
+package view
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"log/slog"
+	"sync"
+
+	"github.com/cockroachdb/pebble/v2"
+)
+
+// format numbers the layout of keys and values. A view of another format is rebuilt.
+const format = 1
+
+// The first byte of a key says what it holds.
+const (
+	spaceIdentity = 'i'
+	spacePosition = 'p' // projection, partition: a position
+	spaceVerdict  = 'v' // projection, partition, offset: an entry
+	spaceHold     = 'h' // store, key, finding: an entry
+)
+
+const (
+	cacheBytes    = 16 << 20
+	memTableBytes = 8 << 20
+)
+
+// identity is what a view was built from.
+type identity struct {
+	Format     int    `json:"format"`
+	Log        string `json:"log"`
+	Prefix     string `json:"prefix"`
+	Partitions int    `json:"partitions"`
+}
+
+// tag leaves out the format, so that a cursor outlives an upgrade.
+func (id identity) tag() uint32 {
+	return crc32.ChecksumIEEE(fmt.Appendf(nil, "%q %q", id.Log, id.Prefix))
+}
+
+// database is a Pebble that requests may still try to use while it closes.
+// Nothing is synced: what a crash loses is fetched again.
+type database struct {
+	mu sync.RWMutex
+	db *pebble.DB
+}
+
+func (d *database) open(dir string, id identity) error {
+	db, err := pebble.Open(dir, &pebble.Options{
+		CacheSize:          cacheBytes,
+		MemTableSize:       memTableBytes,
+		FormatMajorVersion: pebble.FormatValueSeparation,
+		Logger:             pebbleLog{pebble.DefaultLogger},
+	})
+	if err != nil {
+		return err
+	}
+	d.mu.Lock()
+	d.db = db
+	d.mu.Unlock()
+	if err := d.bind(id); err != nil {
+		return errors.Join(err, d.close())
+	}
+	return nil
+}
+
+// bind empties a view that was built from anything but id.
+func (d *database) bind(id identity) error {
+	stored, err := d.get([]byte{spaceIdentity})
+	if err != nil {
+		return err
+	}
+	var was identity
+	if json.Unmarshal(stored, &was) == nil && was == id {
+		return nil
+	}
+	if stored != nil {
+		slog.Warn("rebuilding the view", "cause", "it was built from another log or in another format", "was", was, "now", id)
+	}
+	return d.reset(id)
+}
+
+func (d *database) reset(id identity) error {
+	value, err := json.Marshal(id)
+	if err != nil {
+		return err
+	}
+	return d.write(func(b *pebble.Batch) error {
+		return errors.Join(b.DeleteRange([]byte{0}, []byte{0xff}, nil), b.Set([]byte{spaceIdentity}, value, nil))
+	})
+}
+
+func (d *database) close() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	db := d.db
+	d.db = nil
+	return db.Close()
+}
+
+// use keeps the database open while fn runs, so fn must not wait for a client.
+func (d *database) use(fn func(*pebble.DB) error) error {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	if d.db == nil {
+		return errStopped
+	}
+	return fn(d.db)
+}
+
+// get returns nil for a key that is not there.
+func (d *database) get(key []byte) (value []byte, err error) {
+	err = d.use(func(db *pebble.DB) error {
+		found, closer, err := db.Get(key)
+		if errors.Is(err, pebble.ErrNotFound) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		value = bytes.Clone(found)
+		return closer.Close()
+	})
+	return value, err
+}
+
+// write applies all that fill puts in the batch, or none of it.
+func (d *database) write(fill func(*pebble.Batch) error) error {
+	return d.use(func(db *pebble.DB) error {
+		batch := db.NewBatch()
+		err := fill(batch)
+		if err == nil {
+			err = batch.Commit(pebble.NoSync)
+		}
+		return errors.Join(err, batch.Close())
+	})
+}
+
+// pebbleLog sends Pebble's messages to slog, and leaves it its way of dying.
+type pebbleLog struct{ pebble.Logger }
+
+func (pebbleLog) Infof(format string, args ...any) {
+	slog.Debug("view storage", "message", fmt.Sprintf(format, args...))
+}
+
+func (pebbleLog) Errorf(format string, args ...any) {
+	slog.Error("view storage", "message", fmt.Sprintf(format, args...))
+}

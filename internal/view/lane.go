@@ -1,0 +1,150 @@
+package view
+
+import (
+	"context"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strconv"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/memvigil/memvigil/schemas"
+	"github.com/memvigil/memvigil/streams"
+	"github.com/memvigil/memvigil/topology"
+)
+
+// projection says what is stored of one topic. Following it is the lane's job.
+type projection struct {
+	// id is part of stored keys.
+	id    byte
+	topic string
+	// expires is true if retention is meant to drop the topic's records.
+	expires bool
+	// read decodes a record, and returns its origin and how to store it.
+	read func(l *lane, r streams.Record) (schemas.Origin, func(*pebble.Batch) error, error)
+}
+
+// lane is one partition of a projection's topic. Only its follower changes it,
+// and it sets next and fault under the view's lock.
+type lane struct {
+	*projection
+	partition int
+	next      int64
+	marks     topology.Marks
+	// fault is why the lane cannot go on.
+	fault error
+}
+
+// position is stored in the same batch as the records before it.
+type position struct {
+	Next  int64          `json:"next"`
+	Marks topology.Marks `json:"marks"`
+}
+
+func (l *lane) String() string { return fmt.Sprintf("%s partition %d", l.topic, l.partition) }
+
+func (l *lane) key(space byte) []byte {
+	return binary.BigEndian.AppendUint32([]byte{space, l.id}, uint32(l.partition))
+}
+
+func (v *View) restore(l *lane) error {
+	stored, err := v.db.get(l.key(spacePosition))
+	at := position{Marks: topology.Marks{}}
+	if err == nil && stored != nil {
+		err = json.Unmarshal(stored, &at)
+	}
+	if err != nil {
+		return fmt.Errorf("read the position of %s: %w", l, err)
+	}
+	v.update(func() { l.next, l.marks, l.fault = at.Next, at.Marks, nil })
+	return nil
+}
+
+// follow stores a lane's records until ctx ends.
+func (v *View) follow(ctx context.Context, l *lane) error {
+	for {
+		err := v.topology.Follow(ctx, v.topology.Name(l.topic), l.partition, l.next, func(b streams.Batch) error {
+			return v.store(l, b)
+		})
+		switch {
+		case errors.Is(err, streams.ErrOutOfRange):
+			if err := v.skipToStart(ctx, l); err != nil {
+				return err
+			}
+		case errors.Is(err, schemas.ErrUnknownSchema):
+			// To skip it could hide a finding, and to fail would stop the agents' events too.
+			err = fmt.Errorf("%s has a record from a newer memvigil, so upgrade this one: %w", l, err)
+			slog.Error("the view cannot go on", "cause", err)
+			v.update(func() { l.fault = err })
+			return nil
+		default:
+			return err
+		}
+	}
+}
+
+func (v *View) store(l *lane, b streams.Batch) error {
+	v.metrics.lag.WithLabelValues(l.topic, strconv.Itoa(l.partition)).Set(float64(max(b.End-b.Next, 0)))
+	if b.Next == l.next {
+		return nil
+	}
+	err := v.db.write(func(batch *pebble.Batch) error {
+		for _, record := range b.Records {
+			if err := v.storeRecord(l, batch, record); err != nil {
+				return err
+			}
+		}
+		at, err := json.Marshal(position{Next: b.Next, Marks: l.marks})
+		if err != nil {
+			return err
+		}
+		return batch.Set(l.key(spacePosition), at, nil)
+	})
+	if err == nil {
+		v.update(func() { l.next = b.Next })
+	}
+	return err
+}
+
+func (v *View) storeRecord(l *lane, batch *pebble.Batch, record streams.Record) error {
+	origin, store, err := l.read(l, record)
+	switch {
+	case errors.Is(err, schemas.ErrUnknownSchema):
+		return err
+	case err != nil:
+		v.metrics.unreadable.WithLabelValues(l.topic).Inc()
+		slog.Warn("the view skips a record that memvigil did not write",
+			"topic", l.topic, "partition", l.partition, "offset", record.Offset, "cause", err)
+		return nil
+	case l.marks.Fresh(origin):
+		return store(batch)
+	default:
+		return nil
+	}
+}
+
+// skipToStart moves a lane past records that the log no longer has.
+func (v *View) skipToStart(ctx context.Context, l *lane) error {
+	var start, end int64
+	if err := topology.Retry(ctx, "find the start of "+l.String(), func() (err error) {
+		start, end, err = v.bounds(ctx, l)
+		return err
+	}); err != nil {
+		return err
+	}
+	if l.next >= start {
+		return fmt.Errorf("%w: %s ends at %d, the view at %d", errAhead, l, end, l.next)
+	}
+	if !l.expires {
+		slog.Error("records were deleted from a topic that must keep them, so listings lack them",
+			"topic", l.topic, "partition", l.partition, "from", l.next, "to", start)
+	}
+	return v.store(l, streams.Batch{Next: start, End: end})
+}
+
+func (v *View) bounds(ctx context.Context, l *lane) (start, end int64, err error) {
+	return v.topology.Log.Bounds(ctx, v.topology.Name(l.topic), l.partition)
+}
