@@ -64,9 +64,7 @@ func (j *Judge) replace(w, by *Write) {
 	if w.Assumed && !by.Adopted && !j.Store.Enrolled {
 		k.UnknownUntil = j.now()
 	}
-	if by.Content == model.Absent && !by.Adopted && w.Content.Present() {
-		j.removed(w.Content, by)
-	}
+	j.removed(w.Content, by)
 }
 
 // pick lets a read or row that shows w say that it was last, if it began long

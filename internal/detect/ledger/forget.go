@@ -30,12 +30,16 @@ func (k *Key) removal(c content) *removal {
 	return nil
 }
 
-func (j *Judge) removed(c content, forget *Write) {
+// removed records whether it was a forget that last replaced c.
+func (j *Judge) removed(c content, by *Write) {
 	k := j.Key
 	k.Removed = slices.DeleteFunc(k.Removed, func(r *removal) bool { return r.Content == c })
-	r := &removal{Content: c, At: j.now(), Forget: forget.Seq}
-	if forget.Acked {
-		r.Acked = forget.EndAt
+	if by.Content != model.Absent || by.Adopted || !c.Present() {
+		return
+	}
+	r := &removal{Content: c, At: j.now(), Forget: by.Seq}
+	if by.Acked {
+		r.Acked = by.EndAt
 	}
 	k.Removed = append(k.Removed[max(0, len(k.Removed)+1-maxRemoved):], r)
 }

@@ -53,8 +53,11 @@ func (h *history) any(c content, match func(*held) bool) bool {
 
 func (h *history) add(entry held) {
 	if entry.Print == 0 {
-		h.drop(entry)
-		return
+		// Its content was never named, so it may have been any.
+		h.drop(held{Until: entry.Until, Flags: entry.Flags &^ owed})
+		if entry.Flags&owed == 0 {
+			return
+		}
 	}
 	var counts [owed + 1]int
 	h.Held = slices.DeleteFunc(h.Held, func(old held) bool {
@@ -92,6 +95,27 @@ func (h *history) drop(entry held) {
 	if entry.Flags&unsettled != 0 {
 		h.Unsettled = max(h.Unsettled, entry.Until)
 	}
+}
+
+// candidates returns the owed writes that could be what the change o shows.
+// A nameless one that had ended counts only if nothing else explains o.
+func (h *history) candidates(o *Observation, explained bool) (found []*held) {
+	var lastResort []*held
+	for i := range h.Held {
+		e := &h.Held[i]
+		nameless := e.Print == 0 && o.Content.Present()
+		switch {
+		case e.Flags&owed == 0:
+		case e.Print == o.Content.Print(), nameless && e.Until > o.At:
+			found = append(found, e)
+		case nameless:
+			lastResort = append(lastResort, e)
+		}
+	}
+	if len(found) == 0 && !explained {
+		return lastResort
+	}
+	return found
 }
 
 // useUp closes to changes the writes that were replaced before at.

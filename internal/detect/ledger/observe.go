@@ -140,7 +140,7 @@ func (j *Judge) raced(o *Observation) bool {
 		return false
 	}
 	recent := func(gone instant) bool { return gone != 0 && (o.Replica || gone.Add(j.Settings.ReadLag) > o.Began) }
-	if r := k.removal(o.Content); r != nil && !o.Replica {
+	if r := k.removal(o.Content); r != nil && !o.Replica && k.expectedAbsent() {
 		return recent(r.At) && (r.Acked == 0 || o.Began < r.Acked || k.AbsentSeq > r.Forget)
 	}
 	for _, w := range k.Writes {

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/memvigil/memvigil/internal/detect/model"
@@ -63,33 +64,35 @@ func (j *Judge) evict(i int) {
 // owed is L4 for a change whose first candidate has left Key.Writes.
 func (j *Judge) owed(o *Observation) bool {
 	k, h := j.Key, &j.Key.History
-	if !o.isChange() {
+	if !o.isChange() || (h.Unlisted == 0 && !slices.ContainsFunc(h.Held, func(e held) bool { return e.Flags&owed != 0 })) {
 		return false
 	}
 	if h.Unlisted > 0 && j.Store.Heartbeat > h.Dropped.Add(j.Settings.WriteTimeout) {
 		h.Unlisted = 0
 	}
-	i := slices.IndexFunc(h.Held, func(e held) bool { return e.Flags&owed != 0 && e.Print == o.Content.Print() })
-	if i < 0 && h.Unlisted == 0 {
+	others := j.candidates(o)
+	explained := slices.ContainsFunc(others, func(w *Write) bool { return w.Content == o.Content })
+	evicted := h.candidates(o, explained)
+	if len(evicted) == 0 && h.Unlisted == 0 {
 		return false
 	}
-	others := j.candidates(o)
 	j.prove(others)
 	if h.Unlisted > 0 {
 		// It may be an unlisted write, so it can use up no other.
 		h.Unlisted--
-		if i < 0 && len(others) == 0 {
+		if len(evicted) == 0 && !explained {
 			j.Report.Note(model.Indeterminate, historyLimit, j.evidence(o, k.expectation()))
 		}
 		return true
 	}
-	e := &h.Held[i]
-	h.useUp(e.Since)
-	if len(others) == 0 && !slices.ContainsFunc(h.Held[i+1:], func(l held) bool { return l.Flags&owed != 0 && l.Print == e.Print }) {
-		e.Flags, e.Since = e.Flags&^owed, 0
+	first := slices.MinFunc(evicted, func(a, b *held) int { return cmp.Compare(a.Since, b.Since) })
+	if len(others) > 0 {
+		h.useUp(min(first.Since, others[0].At))
+	} else if h.useUp(first.Since); len(evicted) == 1 {
+		first.Flags, first.Since = first.Flags&^owed, 0
 	}
 	j.overwritten(o)
-	if h.open(e) && k.expected(o.Content) == nil {
+	if slices.ContainsFunc(evicted, h.open) && k.expected(o.Content) == nil {
 		j.adoptObserved(o)
 	}
 	return true
