@@ -33,11 +33,12 @@ type delivery struct {
 }
 
 func (d *delivery) run(ctx context.Context) error {
-	ctx, cancel := context.WithCancel(ctx)
+	// Commits outlast ctx, to take in the ack of a handler that finishes late.
+	committing, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	committed := make(chan struct{})
 	go func() {
 		defer close(committed)
-		d.commitLoop(ctx)
+		d.commitLoop(committing)
 	}()
 	defer func() {
 		cancel()

@@ -1,0 +1,140 @@
+package streams
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"net"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/segmentio/kafka-go"
+
+	"github.com/memvigil/memvigil/testenv"
+)
+
+func TestKafkaConfigIsChecked(t *testing.T) {
+	const secret = "se\x07cret"
+	brokers := testenv.Kafka(t)
+	for want, config := range map[string]KafkaConfig{
+		"no broker":       {},
+		"not host:port":   {Brokers: []string{"127.0.0.1"}},
+		`"GSSAPI" is not`: {Brokers: brokers, SASL: &SASL{"GSSAPI", "user", secret}},
+		"needs a user":    {Brokers: brokers, SASL: &SASL{"PLAIN", "", secret}},
+		"does not allow":  {Brokers: brokers, SASL: &SASL{"SCRAM-SHA-256", "user", secret}},
+	} {
+		_, err := OpenKafka(t.Context(), config)
+		if wantError(t, err, want); strings.Contains(err.Error(), "cret") {
+			t.Errorf("the password is in %q", err)
+		}
+	}
+}
+
+func TestConnectionsAreReused(t *testing.T) {
+	t.Parallel()
+	var dials atomic.Int64
+	k := sharedKafka(t)
+	topic := newTopic(t, k, 1)
+	k.transport = &kafka.Transport{Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
+		dials.Add(1)
+		return new(net.Dialer).DialContext(ctx, network, address)
+	}}
+	for offset := range int64(100) {
+		poll := inBackground(func() error { _, err := k.Fetch(t.Context(), topic, 0, offset, hang); return err })
+		must(t, k.Append(t.Context(), topic, texts(0, "a")))
+		must(t, receive(t, poll))
+	}
+	if n := dials.Load(); n > 20 {
+		t.Errorf("%d connections for 200 requests", n)
+	}
+}
+
+// TestOwnBroker has a broker to itself, because it needs more listeners and kills it.
+func TestOwnBroker(t *testing.T) {
+	t.Parallel()
+	server, err := testenv.StartKafka(t.Context(), testenv.KafkaOptions{Secure: true})
+	must(t, err)
+	t.Cleanup(server.Stop)
+	trusting := &tls.Config{RootCAs: x509.NewCertPool()}
+	trusting.RootCAs.AppendCertsFromPEM(server.CA)
+
+	mismatch := inBackground(func() error {
+		_, err := OpenKafka(t.Context(), KafkaConfig{Brokers: server.TLSBrokers})
+		return err
+	})
+	t.Run("TLS", func(t *testing.T) {
+		useEveryConnection(t, KafkaConfig{Brokers: server.TLSBrokers, TLS: trusting})
+		_, err := OpenKafka(t.Context(), KafkaConfig{Brokers: server.TLSBrokers, TLS: &tls.Config{RootCAs: x509.NewCertPool()}})
+		wantError(t, err, server.TLSBrokers[0], "unknown authority", "check the CA")
+	})
+	for _, mechanism := range []string{"plain", "SCRAM-SHA-256", "SCRAM-SHA-512"} {
+		t.Run(mechanism, func(t *testing.T) {
+			config := KafkaConfig{Brokers: server.SASLBrokers, TLS: trusting, SASL: &SASL{mechanism, server.Username, server.Password}}
+			useEveryConnection(t, config)
+			config.SASL = &SASL{mechanism, server.Username, "not-the-password"}
+			_, err := OpenKafka(t.Context(), config)
+			if wantError(t, err, "check the SASL username and password"); strings.Contains(err.Error(), config.SASL.Password) {
+				t.Errorf("the password is in %q", err)
+			}
+		})
+	}
+	wantError(t, receive(t, mismatch), "TLS off")
+
+	t.Run("outage", func(t *testing.T) { rideOutAnOutage(t, server) })
+}
+
+// useEveryConnection covers the transport and the group, which dial separately.
+func useEveryConnection(t *testing.T, config KafkaConfig) {
+	log := newKafka(t, config)
+	topic := newTopic(t, log, 1)
+	must(t, log.Append(t.Context(), topic, texts(0, "a")))
+	if msg := receive(t, subscribe(t, NewSubscriber(log, SubscriberConfig{Group: topic}), topic)); string(msg.Payload) != "a" {
+		t.Errorf("got %q", msg.Payload)
+	}
+}
+
+func rideOutAnOutage(t *testing.T, server *testenv.KafkaServer) {
+	log := newKafka(t, KafkaConfig{Brokers: server.Brokers, SessionTimeout: 3 * time.Second})
+	topic := newTopic(t, log, 1)
+	id, err := log.ID(t.Context())
+	must(t, err)
+	messages := subscribe(t, NewSubscriber(log, SubscriberConfig{Group: topic}), topic)
+	must(t, log.Append(t.Context(), topic, texts(0, "before")))
+	receive(t, messages).Ack()
+	awaitCommitted(t, log, topic, 0, 1)
+
+	server.Kill()
+	wantError(t, receive(t, inBackground(func() error { return log.Append(t.Context(), topic, texts(0, "during")) })),
+		topic, "connection refused")
+	must(t, server.Start(t.Context()))
+
+	eventually(t, "appends work again", func() bool { return log.Append(t.Context(), topic, texts(0, "after")) == nil })
+	if got := summary(Records(receive(t, messages))); got != "1:after" {
+		t.Errorf("got %s", got)
+	}
+	if same, err := log.ID(t.Context()); same != id || err != nil {
+		t.Errorf("the id was %s and is %s, %v", id, same, err)
+	}
+}
+
+func BenchmarkKafkaFetch(b *testing.B) {
+	const total = 200_000
+	log := sharedKafka(b)
+	topic := newTopic(b, log, 1)
+	records := make([]Record, total)
+	for i := range records {
+		records[i] = Record{Key: fmt.Appendf(nil, "key/%d", i), Value: make([]byte, 150)}
+	}
+	must(b, log.Append(b.Context(), topic, records))
+	for b.Loop() {
+		for offset := int64(0); offset < total; {
+			batch, err := log.Fetch(b.Context(), topic, 0, offset, 0)
+			must(b, err)
+			offset = batch.Next
+		}
+	}
+	b.ReportMetric(float64(total*b.N)/b.Elapsed().Seconds(), "records/s")
+}
