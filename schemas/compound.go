@@ -1,7 +1,6 @@
 package schemas
 
 import (
-	"encoding/json"
 	"fmt"
 )
 
@@ -137,7 +136,5 @@ func nested[V any](avroName, typeName string, fs fields[V]) kind[V] {
 }
 
 type marshaler func() ([]byte, error)
-
-var _ json.Marshaler = marshaler(nil)
 
 func (m marshaler) MarshalJSON() ([]byte, error) { return m() }

@@ -13,7 +13,7 @@ func ParseEvent(text []byte) (*Event, error) {
 	}
 	o, err := parseObject(text)
 	if err != nil {
-		return nil, err
+		return nil, withoutUnknownName(err)
 	}
 	t, err := declaredType(o)
 	if err != nil {
@@ -28,6 +28,20 @@ func ParseEvent(text []byte) (*Event, error) {
 		return nil, err
 	}
 	return e, nil
+}
+
+// In malformed JSON, what looks like a name may be a piece of a value.
+func withoutUnknownName(err error) error {
+	bad, ok := errors.AsType[*FieldError](err)
+	if !ok || bad.Field == "type" || bad.Field == "value" || bad.Field == "claim" {
+		return err
+	}
+	for _, t := range eventTypes {
+		if t.fields.find(bad.Field) != nil {
+			return err
+		}
+	}
+	return bad.Cause
 }
 
 func declaredType(o object) (*eventType, error) {

@@ -40,9 +40,6 @@ func (b *brackets) scan(text []byte) (n int, p progress) {
 	return len(text), unfinished
 }
 
-// maxOpen is well past what an event may nest, so that the parser names the field.
-const maxOpen = 1 << 20
-
 func (b *brackets) token(c byte) progress {
 	last, top := b.last, len(b.open)-1
 	switch b.last = c; c {
@@ -50,7 +47,7 @@ func (b *brackets) token(c byte) progress {
 		b.inString = true
 	case '{', '[':
 		wantsValue := last == ':' || last == '[' || last == ',' && b.open[top] == ']'
-		if !wantsValue || top > maxOpen {
+		if !wantsValue {
 			return broken
 		}
 		b.open = append(b.open, c+2) // the matching closer, in ASCII

@@ -52,8 +52,7 @@ func (f *framer) next() (text []byte, line int, err error) {
 			text, err = f.event()
 			return text, line, err
 		case !f.punctuation(c):
-			f.passLine()
-			return nil, line, f.bad(line, errNotObject)
+			return nil, line, f.junk(line)
 		}
 		f.pass(1)
 	}
@@ -117,6 +116,15 @@ func (f *framer) event() ([]byte, error) {
 		f.place = afterItem
 	}
 	return text, nil
+}
+
+// junk passes the rest of a line that holds no event. An array that began on
+// that line, as in "[INFO] started", was none.
+func (f *framer) junk(line int) error {
+	if f.passLine(); f.place == arrayStart && f.arrayLine == line {
+		f.place = outside
+	}
+	return f.bad(line, errNotObject)
 }
 
 // junkAt reports whether the line goes on with anything but more events.

@@ -21,6 +21,10 @@ func (f *framer) measure() (n int, err error) {
 	manyLines := false
 	for {
 		if n == len(f.ahead) && !f.fill() {
+			if f.failed() {
+				f.pass(n)
+				return 0, f.err
+			}
 			return 0, f.abandon(n, errBroken)
 		}
 		scanned, p := f.brackets.scan(f.ahead[n:])
@@ -46,7 +50,7 @@ func (f *framer) measure() (n int, err error) {
 // passLongEvent drops the rest of an over-long event without holding it. What
 // follows it on the line, in an array, is still read.
 func (f *framer) passLongEvent(n int, p progress) {
-	for p == unfinished {
+	for p == unfinished && len(f.brackets.open) <= schemas.MaxEventBytes {
 		if f.pass(n); len(f.ahead) == 0 && !f.fill() {
 			return
 		}
@@ -71,10 +75,11 @@ func (f *framer) abandon(n int, cause error) error {
 	return cause
 }
 
-// prettyPrinted reports whether the object's opening brace ends its line.
+// prettyPrinted reports whether the object's opening brace ends its line, and a
+// name begins the next.
 func (f *framer) prettyPrinted() bool {
 	rest := bytes.TrimLeft(f.ahead[1:], " \t")
-	return len(rest) > 0 && rest[0] == '\n'
+	return bytes.HasPrefix(rest, []byte{'\n'}) && bytes.HasPrefix(bytes.TrimLeft(rest, " \t\n"), []byte{'"'})
 }
 
 // passBody goes by indentation, so that no object inside a broken event's
