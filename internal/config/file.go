@@ -21,8 +21,8 @@ import (
 const MaxFileBytes = 1 << 20
 
 var (
-	// YAML does not take these for indentation.
-	badIndent = regexp.MustCompile(`(?m)^ *[\t\x{a0}][ \t\x{a0}]*[^\s#\x{a0}]`)
+	// YAML does not take these for indentation, or for the space after a name.
+	badSpace = regexp.MustCompile(`(?m)^ *([\t\x{a0}][ \t\x{a0}]*[^\s#\x{a0}]|\w+:\x{a0})`)
 	// A line of only tabs means nothing, but the parser refuses it.
 	blankLine = regexp.MustCompile(`(?m)^[ \t\x{a0}]+(#|\r?$)`)
 
@@ -102,9 +102,9 @@ func readLimited(path string) ([]byte, error) {
 }
 
 func syntaxError(path string, text []byte, err error) error {
-	if at := badIndent.FindIndex(text); at != nil {
+	if at := badSpace.FindIndex(text); at != nil {
 		line := bytes.Count(text[:at[0]], []byte("\n")) + 1
-		return fmt.Errorf("%s:%d: indented with a tab or a no-break space; YAML needs plain spaces", path, line)
+		return fmt.Errorf("%s:%d: has a tab or a no-break space where YAML needs a plain space", path, line)
 	}
 	// The parser's line is often where the section began. The line at fault is
 	// the first by which the same error appears.

@@ -1,0 +1,31 @@
+// Command memvigil is the operator's tool. It can also run the whole pipeline.
+package main
+
+import "github.com/memvigil/memvigil/internal/cli"
+
+const description = `memvigil tells whether an agent's memory has been altered behind its writer's back.
+
+Examples:
+
+  memvigil demo
+  memvigil up --config memvigil.yaml
+  memvigil quarantine list`
+
+type commands struct {
+	cli.Globals
+
+	Up         cli.Up     `cmd:"" help:"Run ingest, detector and reconciler in one process."`
+	Check      cli.Check  `cmd:"" help:"Check a configuration, without connecting to anything."`
+	Tail       cli.Tail   `cmd:"" help:"Print verdicts, and wait for more."`
+	Quarantine quarantine `cmd:"" help:"See what is withheld."`
+	Accept     cli.Accept `cmd:"" help:"Accept what the store holds for a key, and close its findings."`
+	Replay     cli.Replay `cmd:"" help:"Judge a file of events, offline."`
+
+	Version cli.Version `cmd:"" help:"Print the version."`
+}
+
+type quarantine struct {
+	List cli.QuarantineList `cmd:"" default:"withargs" help:"List the open findings that withhold something."`
+}
+
+func main() { cli.Main("memvigil", description, &commands{}) }

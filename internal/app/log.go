@@ -1,0 +1,71 @@
+package app
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"time"
+
+	"github.com/memvigil/memvigil/internal/config"
+	"github.com/memvigil/memvigil/streams"
+)
+
+const (
+	clockTopic = "clock"
+	// outageAfter tells an outage from a refusal: the log waits longer than this
+	// for a broker, but reports a bad login or a wrong topic at once.
+	outageAfter = 5 * time.Second
+)
+
+// lateLog lets the roles be built, and HTTP be served, while Kafka is still
+// down. It is filled in before any role runs.
+type lateLog struct{ streams.Log }
+
+// connect opens the log and checks the topics of each role.
+func (a *App) connect(ctx context.Context) error {
+	err := a.outwait(ctx, func() (err error) {
+		a.log.Log, err = openLog(ctx, a.cfg)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	a.closers = append(a.closers, a.log)
+	for _, m := range a.members {
+		if err := a.outwait(ctx, func() error { return a.topology.Ensure(ctx, m.stage) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// outwait repeats op for as long as it fails for an outage, so that it does
+// not matter whether Kafka or memvigil is started first.
+func (a *App) outwait(ctx context.Context, op func() error) error {
+	for {
+		began := time.Now()
+		err := op()
+		if err == nil || ctx.Err() != nil || time.Since(began) < outageAfter {
+			return err
+		}
+		slog.Error("the log is unavailable; waiting for it", "error", err)
+		a.setStarting(fmt.Errorf("waiting for the log: %w", err))
+	}
+}
+
+func openLog(ctx context.Context, cfg config.Config) (streams.Log, error) {
+	k := cfg.Kafka
+	if len(k.Brokers) == 0 {
+		return streams.OpenEmbedded(filepath.Join(cfg.Data, "log"))
+	}
+	tls, err := k.TLS.Client()
+	if err != nil {
+		return nil, err
+	}
+	slog.Info("connecting to Kafka", "brokers", k.Brokers)
+	return streams.OpenKafka(ctx, streams.KafkaConfig{
+		Brokers: k.Brokers, TLS: tls, SASL: (*streams.SASL)(k.SASL),
+		ReplicationFactor: k.ReplicationFactor, SessionTimeout: k.SessionTimeout, ClockTopic: cfg.TopicPrefix + clockTopic,
+	})
+}

@@ -1,0 +1,65 @@
+package app
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/memvigil/memvigil/internal/detector"
+	"github.com/memvigil/memvigil/internal/ingest"
+	"github.com/memvigil/memvigil/internal/reconcile"
+	"github.com/memvigil/memvigil/topology"
+)
+
+// Role is a part of the pipeline that can run in a process of its own.
+type Role string
+
+// The roles.
+const (
+	Ingest     Role = "ingest"
+	Detector   Role = "detector"
+	Reconciler Role = "reconciler"
+)
+
+// All returns every role.
+func All() []Role { return []Role{Ingest, Detector, Reconciler} }
+
+type runner interface {
+	Run(ctx context.Context) error
+	Ready() error
+}
+
+// member is a role of this App.
+type member struct {
+	runner
+	role  Role
+	stage topology.Stage
+}
+
+func (a *App) add(role Role) error {
+	m, dir := member{role: role}, filepath.Join(a.cfg.Data, string(role))
+	switch role {
+	case Ingest:
+		r, err := ingest.New(a.cfg, a.topology, a.registry)
+		if err != nil {
+			return err
+		}
+		m.runner, m.stage, a.api = r, topology.Ingest, r.Handler()
+	case Detector:
+		m.runner, m.stage = detector.New(a.topology, dir, a.registry), topology.Detector
+	case Reconciler:
+		m.runner, m.stage = reconcile.New(a.topology, dir, a.registry), topology.Reconciler
+	default:
+		return fmt.Errorf("there is no role %q", role)
+	}
+	a.members = append(a.members, m)
+	return nil
+}
+
+// AdminToken reads the token that ingest wrote to a data folder.
+func AdminToken(data string) (string, error) {
+	text, err := os.ReadFile(filepath.Join(data, "admin.token"))
+	return strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff")), err
+}

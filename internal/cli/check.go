@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/memvigil/memvigil/internal/app"
+	"github.com/memvigil/memvigil/internal/config"
+)
+
+// Check checks a configuration offline.
+type Check struct {
+	File string `arg:"" optional:"" help:"YAML configuration file; the same as --config."`
+	Settings
+}
+
+// Help implements kong.HelpProvider.
+func (*Check) Help() string {
+	return `It reads the file, the environment and the flags as "up" does, and the certificates and tokens that they name. Then it prints what would run.
+
+Example:
+
+  memvigil check memvigil.yaml`
+}
+
+// Run implements the command.
+func (c *Check) Run(console *Console) error {
+	if c.Config = cmp.Or(c.File, c.Config); c.Config == "" {
+		return errors.New("name the file to check: memvigil check FILE")
+	}
+	cfg, err := config.Load(c.source())
+	if err == nil {
+		err = app.Check(cfg)
+	}
+	if err != nil {
+		return err
+	}
+	_, err = io.WriteString(console.Out, word(c.Config)+" is valid.\n"+summary(cfg))
+	return err
+}
+
+func summary(cfg config.Config) string {
+	var out strings.Builder
+	line := func(label, format string, args ...any) {
+		fmt.Fprintf(&out, "%-8s %s\n", label, escape(fmt.Sprintf(format, args...)))
+	}
+	line("data", "%s", cfg.Data)
+	line("listen", "%s", cfg.Listen)
+	line("log", "%s", logText(cfg.Kafka))
+	line("topics", "%s*, with %s", cfg.TopicPrefix, count(cfg.Partitions, "partition"))
+	for _, name := range slices.Sorted(maps.Keys(cfg.Stores)) {
+		line("store", "%s: %s", word(name), storeText(cfg.Stores[name]))
+	}
+	if len(cfg.Stores) == 0 {
+		line("store", "none, so no table is watched")
+	}
+	for _, token := range cfg.Tokens {
+		line("token", "%s: %s", token.File, token.Grant.Role)
+	}
+	for _, inbound := range cfg.Inbound {
+		line("inbound", "%s: %s", inbound.Topic, inbound.Grant.Role)
+	}
+	return out.String()
+}
+
+func logText(k config.Kafka) string {
+	if len(k.Brokers) == 0 {
+		return "embedded"
+	}
+	text := "Kafka at " + strings.Join(k.Brokers, ",")
+	if k.TLS != nil {
+		text += ", TLS"
+	}
+	if k.SASL != nil {
+		text += ", SASL " + k.SASL.Mechanism + " as " + word(k.SASL.Username)
+	}
+	return text
+}
+
+func storeText(s config.Store) string {
+	feed := "changes come by HTTP or a topic"
+	if p := s.Postgres; p != nil {
+		feed = fmt.Sprintf("Postgres table %s (key %s; content %s)", p.Table, strings.Join(p.Key, ", "), strings.Join(p.Content, ", "))
+	}
+	if s.Owner == "" {
+		return feed + ", UNPROTECTED: it has no owner"
+	}
+	return feed + ", owned by " + word(s.Owner)
+}
