@@ -5,7 +5,6 @@ package ingest
 import (
 	"context"
 	"errors"
-	"fmt"
 	"path/filepath"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -89,7 +88,7 @@ func (r *Role) Run(ctx context.Context) error {
 	group.Go(func() error { return r.view.Run(running) })
 	group.Go(func() error { return r.start(running, group) })
 	if err := group.Wait(); err != nil && ctx.Err() == nil {
-		return fmt.Errorf("ingest: %w", err)
+		return err
 	}
 	return nil
 }

@@ -36,7 +36,7 @@ func newStores(cfg config.Config, sink postgres.Sink) ([]*store, error) {
 	for _, name := range slices.Sorted(maps.Keys(cfg.Stores)) {
 		s, err := newStore(name, cfg.Stores[name], cfg.Data, sink)
 		if err != nil {
-			return nil, fmt.Errorf("store %s: %w", name, err)
+			return nil, err
 		}
 		stores = append(stores, s)
 	}
@@ -47,7 +47,7 @@ func newStore(name string, cfg config.Store, dir string, sink postgres.Sink) (s 
 	s = &store{name: name, owner: cfg.Owner, settings: cfg.Settings}
 	for _, e := range s.declaration() {
 		if err := e.Validate(); err != nil {
-			return nil, err
+			return nil, s.named(err)
 		}
 	}
 	if cfg.Postgres == nil {
@@ -86,7 +86,7 @@ func (s *store) runFeed(ctx context.Context) error {
 	if s.feed == nil {
 		return nil
 	}
-	return s.named(s.feed.Run(ctx))
+	return s.feed.Run(ctx)
 }
 
 func (s *store) ready() error {
@@ -98,7 +98,7 @@ func (s *store) ready() error {
 
 func (s *store) named(err error) error {
 	if err != nil {
-		return fmt.Errorf("store %s: %w", s.name, err)
+		return fmt.Errorf("store %q: %w", s.name, err)
 	}
 	return nil
 }

@@ -110,7 +110,7 @@ func TestAStoppedViewSaysSo(t *testing.T) {
 	if _, _, err := listing.Next(); !errors.Is(err, errStopped) {
 		t.Errorf("next: %v", err)
 	}
-	if err := v.AwaitHolds(t.Context()); err == nil {
-		t.Error("a stopped view has caught up")
+	if err := v.AwaitVerdicts(within(t, time.Minute)); !errors.Is(err, errStopped) {
+		t.Errorf("catching up: %v", err)
 	}
 }

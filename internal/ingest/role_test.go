@@ -1,0 +1,101 @@
+package ingest
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/memvigil/memvigil/internal/config"
+	"github.com/memvigil/memvigil/schemas"
+)
+
+func (r *rig) gauge(name, store string) float64 {
+	families, err := r.registry.Gather()
+	must(r.t, err)
+	for _, family := range families {
+		for _, m := range family.GetMetric() {
+			if family.GetName() == name && m.GetLabel()[0].GetValue() == store {
+				return m.GetGauge().GetValue()
+			}
+		}
+	}
+	return -1
+}
+
+func TestStoresAreDeclaredBeforeAnyEvent(t *testing.T) {
+	r := newRig(t)
+	r.cfg.Stores["no owner"] = config.Store{Settings: schemas.Settings{Grace: new(time.Second)}}
+	r.launch()
+	r.want(r.post(r.admin, `{"type":"heartbeat","store":"mem"}`), 200, "")
+	for p := range r.Partitions {
+		var got []string
+		events := r.logged(p)
+		for _, e := range events {
+			got = append(got, string(e.Type)+":"+e.Store+":"+e.Writer)
+		}
+		if want := []string{"store:mem:", "lease:mem:agent", "store:no owner:", "heartbeat:mem:"}; !slices.Equal(got, want) {
+			t.Fatalf("partition %d: got %q", p, got)
+		}
+		if s := events[2].Settings; *s.Grace != time.Second || s.ReadLag != nil || s.FeedTimeout != nil {
+			t.Errorf("settings: %+v", s)
+		}
+	}
+	if r.gauge("memvigil_store_unprotected", "no owner") != 1 || r.gauge("memvigil_store_unprotected", "mem") != 0 {
+		t.Error("the metric does not tell the unprotected store")
+	}
+	if got := r.get(r.admin, "/v1/quarantine").header.Values(unprotectedHeader); !slices.Equal(got, []string{"no%20owner"}) {
+		t.Errorf("header: %q", got)
+	}
+}
+
+func TestAPostgresStoreGetsAFeedTimeout(t *testing.T) {
+	table := &config.Postgres{DSN: "postgres://127.0.0.1/app", Table: "memories", Key: []string{"id"}, Content: []string{"body"}}
+	for want, configured := range map[time.Duration]*time.Duration{time.Minute: nil, 0: new(time.Duration(0))} {
+		s, err := newStore("mem", config.Store{Postgres: table, Settings: schemas.Settings{FeedTimeout: configured}}, t.TempDir(), nil)
+		must(t, err)
+		if got := *s.declaration()[0].Settings.FeedTimeout; got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestMaxSkewIsTheSmallestReadLag(t *testing.T) {
+	lag := func(d time.Duration) config.Store { return config.Store{Settings: schemas.Settings{ReadLag: &d}} }
+	for want, stores := range map[time.Duration]map[string]config.Store{
+		2 * time.Second: {"a": {}, "b": lag(time.Minute)},
+		time.Second:     {"a": {}, "b": lag(time.Second)},
+		time.Minute:     {"b": lag(time.Minute)},
+		minSkew:         {"b": lag(0)},
+	} {
+		if got := maxSkew(config.Config{Stores: stores}); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestAnOutageIsSaidAndRiddenOut(t *testing.T) {
+	r := newRig(t)
+	r.limits.queueWait = 20 * time.Millisecond
+	notReady := func() error {
+		if err := r.role.Ready(); err == nil || !strings.Contains(err.Error(), errDown.Error()) {
+			return errors.Join(errors.New("the outage is not named"), err)
+		}
+		return nil
+	}
+	r.down.Store(true)
+	r.launch()
+	for range 2 { // at the start, and later
+		r.down.Store(true)
+		r.eventually(notReady)
+		r.want(r.post(r.admin, intent("a", "v")), 503, errDown.Error())
+		r.want(r.get(r.admin, "/v1/verdicts"), 503, errDown.Error())
+		r.want(r.get(r.admin, "/v1/quarantine"), 503, errDown.Error())
+		r.down.Store(false)
+		r.eventually(r.role.Ready)
+		r.want(r.post(r.admin, intent("a", "v")), 200, "")
+	}
+	r.stop()
+	r.want(r.post(r.admin, intent("a", "v")), 503, "stopping")
+}
