@@ -1,6 +1,8 @@
 package ledger
 
 import (
+	"crypto/sha256"
+
 	"github.com/memvigil/memvigil/internal/detect/model"
 	"github.com/memvigil/memvigil/schemas"
 )
@@ -22,11 +24,17 @@ type Observation struct {
 	OverLimit string  `cbor:"-"`
 }
 
+// unreadable is the content of a row past a limit that its feed could not hash.
+var unreadable = model.ContentOf(sha256.Sum256([]byte("over_limit")))
+
 // Observed converts a change, read or row of the store.
 func (s *Store) Observed(e *schemas.Event) *Observation {
 	o := &Observation{
 		Type: e.Type, Content: model.Shown(e), Version: e.Version, At: e.At, Began: e.At, ExpiresAt: e.ExpiresAt,
 		Meta: model.MetaOf(e), Replica: e.Replica, Position: e.Position, OverLimit: e.OverLimit,
+	}
+	if o.Content == model.Unnamed {
+		o.Content = unreadable
 	}
 	if e.Type == schemas.TypeRow && s.ScanBegan != 0 {
 		o.Began = s.ScanBegan
