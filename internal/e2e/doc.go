@@ -1,0 +1,3 @@
+// Package e2e holds the tests that run the real programs against a real
+// Postgres and a real Kafka broker.
+package e2e

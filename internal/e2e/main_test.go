@@ -1,0 +1,69 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	// The programs are built from it, so a change to it must void a cached result.
+	_ "github.com/memvigil/memvigil/internal/cli"
+	"github.com/memvigil/memvigil/testenv"
+)
+
+// patience is how long anything may take on a busy machine. It is no measure of speed.
+const patience = 90 * time.Second
+
+func TestMain(m *testing.M) { testenv.Main(m) }
+
+var binaries = sync.OnceValues(func() (string, error) {
+	dir, err := filepath.Abs("../../bin/e2e")
+	if err != nil {
+		return "", err
+	}
+	out, err := exec.Command("go", "build", "-buildvcs=false", "-o", dir+string(filepath.Separator), "../../cmd/...").CombinedOutput()
+	if err != nil {
+		return "", fmt.Errorf("build the programs: %w\n%s", err, out)
+	}
+	return dir, nil
+})
+
+// command prepares one of our programs, with none of the caller's settings.
+func command(t *testing.T, program string, args ...string) *exec.Cmd {
+	t.Helper()
+	dir, err := binaries()
+	must(t, err)
+	cmd := exec.Command(filepath.Join(dir, program), args...)
+	for _, variable := range os.Environ() {
+		if !strings.HasPrefix(variable, "MEMVIGIL_") {
+			cmd.Env = append(cmd.Env, variable)
+		}
+	}
+	dieWithTheTest(cmd)
+	return cmd
+}
+
+// eventually fails the test with check's last error, if it never returns nil.
+func eventually(t *testing.T, what string, check func() error) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); ; time.Sleep(50 * time.Millisecond) {
+		err := check()
+		if err == nil {
+			return
+		}
+		if time.Now().After(deadline) {
+			t.Fatalf("timed out waiting until %s: %v", what, err)
+		}
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
