@@ -14,6 +14,7 @@ Examples:
 type commands struct {
 	cli.Globals
 
+	Demo       cli.Demo   `cmd:"" help:"See tampering caught, on a scratch pipeline."`
 	Up         cli.Up     `cmd:"" help:"Run ingest, detector and reconciler in one process."`
 	Check      cli.Check  `cmd:"" help:"Check a configuration, without connecting to anything."`
 	Tail       cli.Tail   `cmd:"" help:"Print verdicts, and wait for more."`

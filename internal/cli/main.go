@@ -35,9 +35,9 @@ type Globals struct {
 }
 
 // Program is a kong grammar that embeds Globals.
-type Program interface {
-	logger(w io.Writer) *slog.Logger
-}
+type Program interface{ globals() *Globals }
+
+func (g *Globals) globals() *Globals { return g }
 
 func (g *Globals) logger(w io.Writer) *slog.Logger {
 	var level slog.Level
@@ -58,7 +58,7 @@ func Main(name, description string, program Program) {
 	parser := kong.Must(program,
 		kong.Name(name), kong.Description(description), kong.Vars{"version": versionLine(name)},
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
-		kong.BindTo(ctx, (*context.Context)(nil)), kong.Bind(console))
+		kong.BindTo(ctx, (*context.Context)(nil)), kong.Bind(console, program.globals()))
 	args := os.Args[1:]
 	if len(parser.Model.Children) > 0 && (len(args) == 0 || args[0] == "help") {
 		args = append(args[min(1, len(args)):], "--help")
@@ -72,7 +72,7 @@ func Main(name, description string, program Program) {
 		fmt.Fprintf(console.Err, "Run %q for usage.\n", name+" --help")
 		os.Exit(exitUsage)
 	}
-	slog.SetDefault(program.logger(console.Err))
+	slog.SetDefault(program.globals().logger(console.Err))
 	if err := command.Run(); err != nil {
 		report(console.Err, name, err)
 		os.Exit(exitFailed)
