@@ -47,7 +47,10 @@ func runChild(text string) {
 	}
 	feed, err := New("mem", plan.Config, plan.Dir, stdoutSink{}, slog.New(slog.DiscardHandler))
 	if err == nil {
-		err = feed.Run(context.Background())
+		// The deadline ends a child whose test has died.
+		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		defer cancel()
+		err = feed.Run(ctx)
 	}
 	panic(err)
 }
