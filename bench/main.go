@@ -1,0 +1,128 @@
+// Command bench measures memvigil's binaries against a real Kafka broker and
+// a real Postgres server. docs/benchmarks.md gives the method.
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+)
+
+// minKeys leaves most keys free while some are being written.
+const minKeys = 1000
+
+// benchmark is a measurement and its own flags.
+type benchmark interface {
+	// check refuses sizes that do not fit together, before anything is started.
+	check(common) error
+	// run adds figures to the table. A wrong result is an error; a slow one is not.
+	run(context.Context, *rig, *table) error
+}
+
+// common is the flags that every benchmark has.
+type common struct {
+	Keys       int    `default:"1000000" help:"Keys in the store."`
+	Partitions int    `default:"8" help:"Partitions of the events topic."`
+	Seed       uint64 `default:"1" help:"Seed of the workloads."`
+}
+
+type suite struct {
+	Names    []string      `arg:"" optional:"" help:"Benchmarks to run: detector, latency. The default is all."`
+	Common   common        `embed:""`
+	Detector detectorBench `embed:"" prefix:"detector-" group:"detector"`
+	Latency  latencyBench  `embed:"" prefix:"latency-" group:"latency"`
+}
+
+type entry struct {
+	name string
+	benchmark
+}
+
+func (s *suite) all() []entry {
+	return []entry{{"detector", &s.Detector}, {"latency", &s.Latency}}
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	var command struct {
+		Suite    suite    `cmd:"" name:"run" default:"withargs" help:"Run benchmarks."`
+		Profiled profiled `cmd:"" hidden:""`
+	}
+	parsed := kong.Parse(&command, kong.Name("bench"), kong.BindTo(ctx, (*context.Context)(nil)),
+		kong.Description(`Measures memvigil on real Kafka and Postgres. "bench run --help" lists the flags.`))
+	err := parsed.Run()
+	stop()
+	parsed.FatalIfErrorf(err)
+}
+
+func (s *suite) Run(ctx context.Context) error {
+	chosen, err := s.choose()
+	if err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp("", "memvigil-bench-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	bin := filepath.Join(dir, "bin")
+	if err := build(ctx, bin); err != nil {
+		return err
+	}
+	// A failure still prints what was measured before it.
+	var results table
+	defer func() {
+		fmt.Printf("\n%s %s/%s, %d cores\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
+		results.write(os.Stdout)
+	}()
+	for _, b := range chosen {
+		if err := runOnRig(ctx, b, s.Common, bin, filepath.Join(dir, b.name), &results); err != nil {
+			return fmt.Errorf("%s: %w", b.name, err)
+		}
+	}
+	return nil
+}
+
+func (s *suite) choose() ([]entry, error) {
+	if s.Common.Keys < minKeys || s.Common.Partitions < 1 {
+		return nil, fmt.Errorf("--keys must be at least %d, and --partitions at least 1", minKeys)
+	}
+	var chosen []entry
+	var known []string
+	for _, b := range s.all() {
+		if known = append(known, b.name); len(s.Names) > 0 && !slices.Contains(s.Names, b.name) {
+			continue
+		}
+		if err := b.check(s.Common); err != nil {
+			return nil, err
+		}
+		chosen = append(chosen, b)
+	}
+	for _, name := range s.Names {
+		if !slices.Contains(known, name) {
+			return nil, fmt.Errorf("there is no benchmark %q; choose from %s", name, strings.Join(known, ", "))
+		}
+	}
+	return chosen, nil
+}
+
+func build(ctx context.Context, bin string) error {
+	const commands = "github.com/memvigil/memvigil/cmd/"
+	slog.Info("building the binaries")
+	cmd := exec.CommandContext(ctx, "go", "build", "-o", bin+string(filepath.Separator),
+		commands+"ingest", commands+"detector", commands+"reconciler")
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("build the binaries: %w\n%s", err, output)
+	}
+	return nil
+}

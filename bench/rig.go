@@ -1,0 +1,159 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/memvigil/memvigil/internal/config"
+	"github.com/memvigil/memvigil/schemas"
+	"github.com/memvigil/memvigil/streams"
+	"github.com/memvigil/memvigil/testenv"
+	"github.com/memvigil/memvigil/topology"
+)
+
+const (
+	storeName = "mem"
+	owner     = "agent"
+	// patience is how long anything may go without progress.
+	patience  = 2 * time.Minute
+	pollEvery = 100 * time.Millisecond
+)
+
+// rig is what one benchmark has to itself: a new broker and a folder.
+type rig struct {
+	common
+	bin, dir string
+	brokers  []string
+	topology topology.Topology
+	// fail ends the benchmark's context with a cause.
+	fail context.CancelCauseFunc
+}
+
+func runOnRig(ctx context.Context, b entry, flags common, bin, dir string, results *table) error {
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	slog.Info("starting Kafka", "for", b.name)
+	broker, err := testenv.StartKafka(ctx, testenv.KafkaOptions{Benchmark: true})
+	if err != nil {
+		return err
+	}
+	defer broker.Stop()
+	prefix := config.Default().TopicPrefix
+	log, err := streams.OpenKafka(ctx, streams.KafkaConfig{Brokers: broker.Brokers, ClockTopic: prefix + "clock"})
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+
+	r := &rig{common: flags, bin: bin, dir: dir, brokers: broker.Brokers,
+		topology: topology.Topology{Log: log, Prefix: prefix, Partitions: flags.Partitions}}
+	ctx, r.fail = context.WithCancelCause(ctx)
+	defer r.fail(nil)
+	for _, stage := range []topology.Stage{topology.Ingest, topology.Detector, topology.Reconciler} {
+		if err := r.topology.Ensure(ctx, stage); err != nil {
+			return err
+		}
+	}
+	if err = b.run(ctx, r, results); err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+// await polls until step is done. It gives up when step's state stops changing.
+func await(ctx context.Context, what string, step func() (state string, done bool)) error {
+	var last string
+	for moved := time.Now(); time.Since(moved) < patience; {
+		state, done := step()
+		if done {
+			return nil
+		}
+		if state != last {
+			last, moved = state, time.Now()
+		}
+		if err := sleep(ctx, pollEvery); err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("waiting for %s: no progress for %s: %s", what, patience, last)
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// checkVerdicts reads both verdict topics to their ends, and compares them with tampered.
+func (r *rig) checkVerdicts(ctx context.Context, tampered map[string]bool) error {
+	var all []*schemas.Verdict
+	for _, topic := range []string{topology.Verdicts, topology.VerdictsInfo} {
+		for partition := range r.Partitions {
+			verdicts, err := r.readVerdicts(ctx, topic, partition)
+			if err != nil {
+				return err
+			}
+			all = append(all, verdicts...)
+		}
+	}
+	return compareVerdicts(all, tampered)
+}
+
+func (r *rig) readVerdicts(ctx context.Context, topic string, partition int) (verdicts []*schemas.Verdict, err error) {
+	marks := topology.Marks{}
+	for batch := (streams.Batch{End: 1}); batch.Next < batch.End; {
+		if batch, err = r.topology.Log.Fetch(ctx, r.topology.Name(topic), partition, batch.Next, 0); err != nil {
+			return nil, err
+		}
+		for _, record := range batch.Records {
+			v, err := schemas.DecodeAs[*schemas.Verdict](record.Value)
+			if err != nil {
+				return nil, err
+			}
+			if marks.Fresh(v.Origin) {
+				verdicts = append(verdicts, v)
+			}
+		}
+	}
+	return verdicts, nil
+}
+
+// compareVerdicts wants one open divergence for each tampered key, and nothing else above info.
+func compareVerdicts(verdicts []*schemas.Verdict, tampered map[string]bool) error {
+	missed := maps.Clone(tampered)
+	var wrong []*schemas.Verdict
+	for _, v := range verdicts {
+		switch {
+		case v.Kind == "divergence" && missed[v.Key]:
+			delete(missed, v.Key)
+		case v.Severity != schemas.SeverityInfo || v.Kind == schemas.KindCleared:
+			wrong = append(wrong, v)
+		}
+	}
+	var errs []error
+	if len(missed) > 0 {
+		errs = append(errs, fmt.Errorf("%d of %d tampered keys have no divergence, such as %q",
+			len(missed), len(tampered), slices.Min(slices.Collect(maps.Keys(missed)))))
+	}
+	if len(wrong) > 0 {
+		errs = append(errs, fmt.Errorf("%d verdicts should not be there, such as %s (%s) on %q",
+			len(wrong), wrong[0].Kind, wrong[0].Reason, wrong[0].Key))
+	}
+	return errors.Join(errs...)
+}
+
+// keyName spreads consecutive numbers over the key space, as generated ids are spread.
+func keyName(n int) string {
+	return fmt.Sprintf("user/%016x/note/%d", uint64(n)*0x9e3779b97f4a7c15, n)
+}
