@@ -24,7 +24,7 @@ type Config struct {
 // Kafka says how to reach the brokers. With none, the log is embedded.
 type Kafka struct {
 	Brokers []string `yaml:"brokers"`
-	// ReplicationFactor of new topics. Zero is the broker's default.
+	// ReplicationFactor of new topics. Zero is 3, or the number of brokers if less.
 	ReplicationFactor int `yaml:"replication_factor"`
 	// SessionTimeout is how long a dead member keeps its partitions.
 	SessionTimeout time.Duration `yaml:"session_timeout"`
