@@ -23,10 +23,8 @@ func TestNothingIsAcknowledgedWhileKafkaIsDown(t *testing.T) {
 
 	broker.Kill()
 	m.strike()
-	// One role starts during the outage, and waits for its end.
-	reconciler := d.process("reconciler")
-	reconciler.terminate()
-	reconciler.start()
+	// This one starts during the outage, and waits for its end.
+	d.add("reconciler")
 
 	err = d.agent(client.WithRetryFor(0)).Put(t.Context(), "during", memory{"never stored"})
 	if refused, ok := errors.AsType[*client.RefusedError](err); !ok || refused.Status != http.StatusServiceUnavailable {
@@ -47,6 +45,7 @@ func TestNothingIsAcknowledgedWhileKafkaIsDown(t *testing.T) {
 			return nil
 		})
 	}
+	d.process("reconciler").terminate()
 
 	must(t, broker.Start(t.Context()))
 	d.audit(l, m)
