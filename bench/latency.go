@@ -16,25 +16,28 @@ const (
 	targetP99Milliseconds = 250
 	// rateSlack allows for the time that the last write takes.
 	rateSlack = 0.99
+	// warmUpPercent of tampering takes the warm-up down the paths of both mixes.
+	warmUpPercent = 50
 )
 
 // latencyBench times the way from an SQL commit to its hold on the quarantine topic.
 type latencyBench struct {
 	Rate          int           `default:"1000" help:"SQL writes a second."`
 	Duration      time.Duration `default:"30s" help:"Length of each of the two mixes."`
+	WarmUp        time.Duration `default:"30s" help:"Length of the load before them, which is checked but not timed."`
 	TamperPercent int           `default:"10" help:"Share of tampering among the honest writes."`
 }
 
-func (b *latencyBench) writes() int { return int(float64(b.Rate) * b.Duration.Seconds()) }
+func (b *latencyBench) writes(d time.Duration) int { return int(float64(b.Rate) * max(d, 0).Seconds()) }
 
 func (b *latencyBench) check(c common) error {
-	switch {
-	case b.Rate < 1 || b.writes() < 100:
+	switch keys := b.writes(b.WarmUp) + 2*b.writes(b.Duration); {
+	case b.Rate < 1 || b.writes(b.Duration) < 100:
 		return errors.New("--latency-rate and --latency-duration must give at least 100 writes")
 	case b.TamperPercent < 1 || b.TamperPercent > 100:
 		return errors.New("--latency-tamper-percent must be from 1 to 100")
-	case 2*b.writes() > c.Keys:
-		return fmt.Errorf("each write takes a key of its own: give --keys of at least %d, or a shorter --latency-duration", 2*b.writes())
+	case keys > c.Keys:
+		return fmt.Errorf("each write takes a key of its own: give --keys of at least %d, or a shorter --latency-duration or --latency-warm-up", keys)
 	}
 	return nil
 }
@@ -53,8 +56,14 @@ func (b *latencyBench) run(ctx context.Context, r *rig, results *table) error {
 	defer stop()
 	random := rand.New(rand.NewPCG(r.Seed, 0))
 	m := &meter{pipeline: p, holds: holds, unused: random.Perm(r.Keys), inserted: r.Keys, tampered: map[string]bool{}}
+	// A new broker spends its first load compiling itself.
+	if n := b.writes(b.WarmUp); n > 0 {
+		if err := m.measure(ctx, m.plan(n, warmUpPercent), b.Rate, new(table)); err != nil {
+			return err
+		}
+	}
 	for _, percent := range []int{100, b.TamperPercent} {
-		if err := m.measure(ctx, m.plan(b.writes(), percent), b.Rate, results); err != nil {
+		if err := m.measure(ctx, m.plan(b.writes(b.Duration), percent), b.Rate, results); err != nil {
 			return err
 		}
 	}
