@@ -69,7 +69,7 @@ func (p *Partition) applyStoreWide(e *schemas.Event) {
 		grant, _ := p.grants.edit(rowID(grantRow, e.Store, e.Prefix))
 		s.Ledger.Give(grant, e, p.out.Now)
 	default:
-		if fact := s.Ledger.Apply(e, report); fact != nil {
+		if fact := s.Ledger.Apply(e, s.Settings.ReadLag, report); fact != nil {
 			p.beginSweep(e.Store, s, fact)
 		}
 	}

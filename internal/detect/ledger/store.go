@@ -63,7 +63,7 @@ func (j *Judge) Sweep(s *Sweep) {
 }
 
 // Apply takes in a store-wide event, and returns the sweep that it begins, if any.
-func (s *Store) Apply(e *schemas.Event, r model.Report) *Sweep {
+func (s *Store) Apply(e *schemas.Event, readLag time.Duration, r model.Report) *Sweep {
 	now := r.Out.Now
 	switch e.Type {
 	case schemas.TypeHeartbeat:
@@ -84,12 +84,12 @@ func (s *Store) Apply(e *schemas.Event, r model.Report) *Sweep {
 		}
 		return &Sweep{At: e.At, Position: e.Position, Epoch: s.Epoch}
 	case schemas.TypeScan:
-		return s.scan(e, r)
+		return s.scan(e, readLag, r)
 	}
 	return nil
 }
 
-func (s *Store) scan(e *schemas.Event, r model.Report) *Sweep {
+func (s *Store) scan(e *schemas.Event, readLag time.Duration, r model.Report) *Sweep {
 	if e.Phase == schemas.PhaseBegin {
 		s.Scans, s.ScanBegan, s.ScanEpoch = s.Scans+1, e.At, s.Epoch
 		if !s.Enrolled || r.Open.Has(model.Blind, Gap) {
@@ -103,6 +103,11 @@ func (s *Store) scan(e *schemas.Event, r model.Report) *Sweep {
 	}
 	sweep := &Sweep{At: e.At, Scan: s.Scans, Began: s.ScanBegan}
 	s.Enrolled, s.ScanBegan, s.ScanEnded = true, 0, e.At
+	// Leases begin by the clock, which is a little past a fresh event's time. One
+	// that was sent just before this scan must not seem to have come after it.
+	if r.Out.Now <= e.At.Add(readLag) {
+		s.ScanEnded = r.Out.Now
+	}
 	if s.ScanEpoch == s.Epoch {
 		r.Clear(model.Blind, Gap, "scanned")
 	}
