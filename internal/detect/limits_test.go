@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/memvigil/memvigil/schemas"
+	"github.com/memvigil/memvigil/streams"
 )
 
 func (w *worker) send(clock schemas.Time, e schemas.Event) []schemas.Message {
@@ -129,5 +130,17 @@ func TestTheRulesImportNoIO(t *testing.T) {
 	})
 	if err != nil {
 		t.Fatal(err)
+	}
+}
+
+func TestTheLargestEventsGiveAVerdictThatFitsInARecord(t *testing.T) {
+	w, sources := newWorker(t), slices.Repeat([]string{strings.Repeat("\x01", schemas.MaxKeyBytes)}, 120)
+	w.send(start, schemas.Event{Type: schemas.TypeLease, Writer: "agent"})
+	w.send(start, schemas.Event{Type: schemas.TypeIntent, Key: "k", WriteID: "w", Writer: "agent", Hash: hashOf(1), Source: sources})
+	w.send(start, schemas.Event{Type: schemas.TypeAck, Key: "k", WriteID: "w"})
+	outputs := w.send(start, schemas.Event{Type: schemas.TypeChange, Key: "k", Hash: hashOf(2), Source: sources})
+	record, err := schemas.Encode(outputs[0].(*schemas.Verdict))
+	if err != nil || len(record) > streams.MaxRecordBytes/2 {
+		t.Fatal(len(record), err)
 	}
 }

@@ -63,7 +63,7 @@ func (j *Judge) evidence(o *Observation, expected expectation) model.Evidence {
 		e["observed_version"] = *o.Version
 	}
 	if len(o.Meta.Source) > 0 {
-		e["observed_source"] = o.Meta.Source
+		e["observed_source"] = model.Few(o.Meta.Source)
 	}
 	if expected.Version != nil {
 		e["expected_version"] = *expected.Version
@@ -87,5 +87,5 @@ type expectation struct {
 
 func (k *Key) expectation() expectation {
 	w := k.Entry()
-	return expectation{w.Content, w.Version, w.Meta.Writer, w.Meta.Source}
+	return expectation{w.Content, w.Version, w.Meta.Writer, model.Few(w.Meta.Source)}
 }

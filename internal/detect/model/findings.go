@@ -9,6 +9,12 @@ import (
 // Evidence is what a person needs in order to act on a verdict.
 type Evidence = map[string]any
 
+// maxListed limits a list in evidence, so that a verdict always fits in a record.
+const maxListed = 8
+
+// Few returns as much of a list as evidence may show.
+func Few[T any](list []T) []T { return list[:min(len(list), maxListed)] }
+
 // Finding is a verdict that is still open.
 type Finding struct {
 	ID   string `cbor:"1,keyasint,omitempty"`
