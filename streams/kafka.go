@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -108,6 +109,7 @@ type kafkaLog struct {
 	end        context.CancelCauseFunc
 	lastReset  atomic.Pointer[time.Time]
 	clockReady atomic.Bool
+	sharings   sync.Map // topic to *sharing
 }
 
 // OpenKafka connects to a Kafka cluster. It fails at once if the cluster's

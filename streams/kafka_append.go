@@ -36,20 +36,17 @@ type chunk struct {
 // Append goes in rounds. A round has at most one chunk of each partition, and
 // is acknowledged before the next begins, which keeps each partition's order.
 func (k *kafkaLog) Append(ctx context.Context, topic string, records []Record) error {
-	partitions := 0
 	err := k.retry(ctx, 0, func(ctx context.Context) error {
 		layout, err := k.layout(ctx, topic)
-		if partitions = len(layout); err != nil {
+		if err != nil {
 			return err
 		}
-		return checkRecords(records, partitions)
+		return checkRecords(records, len(layout))
 	})
 	if err == nil {
-		queues := make([][]*Record, partitions)
-		for i := range records {
-			queues[records[i].Partition] = append(queues[records[i].Partition], &records[i])
-		}
-		err = k.drain(ctx, topic, queues)
+		err = k.share(ctx, topic, records, func(ctx context.Context, records []Record) error {
+			return k.drain(ctx, topic, records)
+		})
 	}
 	if err != nil {
 		return fmt.Errorf("append to %s: %w", topic, err)
@@ -57,7 +54,13 @@ func (k *kafkaLog) Append(ctx context.Context, topic string, records []Record) e
 	return nil
 }
 
-func (k *kafkaLog) drain(ctx context.Context, topic string, queues [][]*Record) error {
+func (k *kafkaLog) drain(ctx context.Context, topic string, records []Record) error {
+	var queues [][]*Record
+	for i := range records {
+		p := records[i].Partition
+		queues = append(queues, make([][]*Record, max(0, p+1-len(queues)))...)
+		queues[p] = append(queues[p], &records[i])
+	}
 	for {
 		var round []*chunk
 		size := 0

@@ -53,7 +53,7 @@ func Kafka(tb testing.TB) []string {
 type KafkaOptions struct {
 	// Secure adds a TLS listener, and a SASL one over TLS.
 	Secure bool
-	// Benchmark gives it a 1 GiB heap and Java's optimising compiler.
+	// Benchmark gives it a 1 GiB heap and a collector with short pauses.
 	Benchmark bool
 }
 
@@ -187,12 +187,13 @@ func (s *KafkaServer) Stop() {
 func (s *KafkaServer) path(name string) string { return filepath.Join(s.dir, name) }
 
 func (s *KafkaServer) java(args ...string) []string {
-	command := []string{"java", "-cp", s.classPath, "-XX:-UsePerfData", "-Djava.awt.headless=true",
+	// On a small machine the optimising compiler takes half a core for minutes.
+	command := []string{"java", "-cp", s.classPath, "-XX:-UsePerfData", "-XX:TieredStopAtLevel=1", "-Djava.awt.headless=true",
 		"-Djava.io.tmpdir=" + s.dir, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"}
 	if s.options.Benchmark {
 		command = append(command, "-Xms1g", "-Xmx1g", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20")
 	} else {
-		command = append(command, "-Xms256m", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1")
+		command = append(command, "-Xms256m", "-Xmx512m", "-XX:+UseSerialGC")
 	}
 	return append(command, args...)
 }

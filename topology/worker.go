@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/memvigil/memvigil/schemas"
@@ -23,8 +24,14 @@ type Rules interface {
 	Wake() (schemas.Time, bool)
 }
 
-// groupCommitEvery bounds how much a new owner publishes a second time.
-const groupCommitEvery = time.Second
+const (
+	// groupCommitEvery bounds how much a new owner publishes a second time.
+	groupCommitEvery = time.Second
+	// A worker that has caught up with busyRecords or more, none of them a read,
+	// pauses for gather. Small fetches would take most of a busy broker's time.
+	busyRecords = 3
+	gather      = 15 * time.Millisecond
+)
 
 // Worker runs Rules on one claimed partition of events.
 type Worker struct {
@@ -92,7 +99,16 @@ func (w *Worker) process(ctx context.Context, batch streams.Batch) error {
 	}
 	w.commitGroup(ctx)
 	w.Progress(outputs, batch.Next, batch.End)
+	if len(batch.Records) >= busyRecords && batch.Next >= batch.End && !slices.ContainsFunc(outputs, urgent) {
+		time.Sleep(gather)
+	}
 	return nil
+}
+
+// urgent reports whether someone is waiting for an output.
+func urgent(output schemas.Message) bool {
+	_, verdict := output.(*schemas.Verdict)
+	return !verdict
 }
 
 func (w *Worker) apply(ctx context.Context, record streams.Record) ([]schemas.Message, error) {

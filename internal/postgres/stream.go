@@ -23,7 +23,7 @@ const (
 	maxParcels   = 512
 	parcelEvents = 64
 	// appendInterval lets a busy table's commits share an append.
-	appendInterval = 5 * time.Millisecond
+	appendInterval = 25 * time.Millisecond
 	statusInterval = 200 * time.Millisecond
 	saveInterval   = time.Second
 	// silenceTimeout is how long the server may leave our status unanswered.

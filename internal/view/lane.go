@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"strconv"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -15,6 +16,10 @@ import (
 	"github.com/memvigil/memvigil/streams"
 	"github.com/memvigil/memvigil/topology"
 )
+
+// gather is a lane's pause once it has caught up. Without it a busy topic is
+// fetched a record at a time, which slows the broker for everyone.
+const gather = 50 * time.Millisecond
 
 // projection says what is stored of one topic. Following it is the lane's job.
 type projection struct {
@@ -67,7 +72,11 @@ func (v *View) restore(l *lane) error {
 func (v *View) follow(ctx context.Context, l *lane) error {
 	for {
 		err := v.topology.Follow(ctx, v.topology.Name(l.topic), l.partition, l.next, func(b streams.Batch) error {
-			return v.store(l, b)
+			err := v.store(l, b)
+			if len(b.Records) > 0 && b.Next >= b.End {
+				time.Sleep(gather)
+			}
+			return err
 		})
 		switch {
 		case errors.Is(err, streams.ErrOutOfRange):

@@ -1,0 +1,106 @@
+package streams
+
+import (
+	"bytes"
+	"context"
+	"sync"
+	"time"
+)
+
+// A broker pays for each request far more than for each record, so small
+// appends to one topic that come while another is under way share the next.
+
+const (
+	// maxSharedBytes limits what waits for one topic's next request. An append
+	// that does not fit is large enough, or the broker slow enough, to go alone.
+	maxSharedBytes = 512 << 10
+	// sharedEvery spaces the requests of a topic that several callers want at once.
+	sharedEvery = 6 * time.Millisecond
+)
+
+// sharing is one topic's appends.
+type sharing struct {
+	mu      sync.Mutex
+	next    *shared
+	sending bool
+}
+
+// shared is the appends that go in one request.
+type shared struct {
+	records []Record
+	size    int
+	done    chan struct{}
+	err     error
+}
+
+// share returns once records are durable, as write makes them.
+func (k *kafkaLog) share(ctx context.Context, topic string, records []Record, write func(context.Context, []Record) error) error {
+	entry, _ := k.sharings.LoadOrStore(topic, &sharing{})
+	s := entry.(*sharing)
+	joined, first := s.join(records)
+	if joined == nil {
+		return write(ctx, records)
+	}
+	if first {
+		go s.send(k.life, write)
+	}
+	select {
+	case <-joined.done:
+		return joined.err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (s *sharing) join(records []Record) (joined *shared, first bool) {
+	size := 0
+	for i := range records {
+		size += records[i].size()
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if size > maxSharedBytes || (s.next != nil && s.next.size+size > maxSharedBytes) {
+		return nil, false
+	}
+	if s.next == nil {
+		s.next = &shared{done: make(chan struct{})}
+	}
+	// The caller may give up, and reuse its buffers, before they are sent.
+	for _, r := range records {
+		own := Record{Partition: r.Partition, Key: bytes.Clone(r.Key), Value: bytes.Clone(r.Value)}
+		for _, h := range r.Headers {
+			own.Headers = append(own.Headers, Header{h.Key, bytes.Clone(h.Value)})
+		}
+		s.next.records = append(s.next.records, own)
+	}
+	s.next.size += size
+	first, s.sending = !s.sending, true
+	return s.next, first
+}
+
+// send writes one request after another, until nothing waits.
+func (s *sharing) send(ctx context.Context, write func(context.Context, []Record) error) {
+	for more := true; more; {
+		s.mu.Lock()
+		request := s.next
+		s.next = nil
+		s.mu.Unlock()
+
+		began := time.Now()
+		request.err = write(ctx, request.records)
+		s.mu.Lock()
+		if s.next != nil && request.err != nil {
+			// They have waited through the same outage, and would wait as long again.
+			s.next.err = request.err
+			close(s.next.done)
+			s.next = nil
+		}
+		more = s.next != nil
+		s.sending = more
+		s.mu.Unlock()
+		close(request.done)
+		if more {
+			sleep(ctx, sharedEvery-time.Since(began))
+		}
+	}
+}
