@@ -18,8 +18,10 @@ func nullable[V any](k kind[V]) kind[V] {
 		if native == nil {
 			return zero, nil
 		}
-		union, _ := native.(map[string]any)
-		return k.fromAvro(union[k.branch])
+		if union, ok := native.(map[string]any); ok && union[k.branch] != nil {
+			native = union[k.branch]
+		}
+		return k.fromAvro(native)
 	}
 	return n
 }

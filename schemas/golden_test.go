@@ -47,6 +47,7 @@ func sample(tb testing.TB, line []byte) Message {
 	name := must(parseString(must(parseObject(line)).get("type")))
 	m := map[string]Message{
 		verdictName: &Verdict{}, answerName: &Answer{}, holdName: &Hold{}, actionName: &Action{}, deadLetterName: &DeadLetter{},
+		entryName: &Entry{}, feedbackName: &Feedback{},
 	}[name]
 	if m == nil {
 		m = &Event{}
@@ -129,6 +130,7 @@ func TestNewestSchemasHaveTheFieldsOfTheTables(t *testing.T) {
 	tables := map[string][]string{
 		verdictName: namesOf(verdictFields), answerName: namesOf(answerFields), holdName: namesOf(holdFields),
 		actionName: namesOf(actionFields), deadLetterName: namesOf(deadLetterFields),
+		entryName: namesOf(entryFields), feedbackName: namesOf(feedbackFields),
 	}
 	for name, each := range eventTypes {
 		tables[string(name)] = namesOf(each.fields)

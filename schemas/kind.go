@@ -142,6 +142,25 @@ func digest() kind[Hash] {
 	return k
 }
 
+// blob is bytes in Avro, and base64 in JSON.
+func blob() kind[[]byte] {
+	return kind[[]byte]{
+		branch: "bytes",
+		toAvro: func(b []byte) (any, error) { return b, nil },
+		fromAvro: func(native any) ([]byte, error) {
+			b, err := as[[]byte](native)
+			return bytes.Clone(b), err
+		},
+		toJSON: func(b []byte) any { return b },
+		fromJSON: func(raw []byte) (b []byte, err error) {
+			err = json.Unmarshal(raw, &b)
+			return b, err
+		},
+		isZero: func(b []byte) bool { return len(b) == 0 },
+		check:  func([]byte) (int, error) { return 0, nil },
+	}
+}
+
 func duration() kind[time.Duration] {
 	k := long(func(raw []byte) (time.Duration, error) {
 		d, err := time.ParseDuration(string(bytes.Trim(raw, `"`)))

@@ -3,7 +3,7 @@ package schemas
 import "cmp"
 
 // Message is anything that has an Avro schema: *Event, *Verdict, *Answer,
-// *Hold, *Action or *DeadLetter.
+// *Hold, *Action, *DeadLetter, *Entry or *Feedback.
 type Message interface{ message() }
 
 func (*Event) message()      {}
@@ -12,6 +12,8 @@ func (*Answer) message()     {}
 func (*Hold) message()       {}
 func (*Action) message()     {}
 func (*DeadLetter) message() {}
+func (*Entry) message()      {}
+func (*Feedback) message()   {}
 
 // Origin is the event that caused an output, and the output's place among
 // those that it caused. Outputs of one origin partition are published in this
@@ -77,6 +79,10 @@ type Answer struct {
 	Key    string
 	// Findings are the open findings behind a withhold.
 	Findings []string
+	// Hash, Reader and At repeat the read's, so that answers record who was served what.
+	Hash   Hash
+	Reader string
+	At     Time
 	// Ticket repeats the read's Stamp.Ticket. The JSON form does not carry it.
 	Ticket string
 	Origin Origin

@@ -7,6 +7,8 @@ const (
 	holdName       = "hold"
 	actionName     = "action"
 	deadLetterName = "dead_letter"
+	entryName      = "entry"
+	feedbackName   = "feedback"
 )
 
 // maxFindings only bounds what is read from an answer's JSON form.
@@ -41,6 +43,9 @@ var answerFields = fields[Answer]{
 	bind("store", nameKind, func(a *Answer) *string { return &a.Store }),
 	bind("key", keyKind, func(a *Answer) *string { return &a.Key }),
 	bind("findings", list(nameKind, maxFindings), func(a *Answer) *[]string { return &a.Findings }),
+	bind("hash", nullable(digest()), func(a *Answer) *Hash { return &a.Hash }),
+	bind("reader", nameKind, func(a *Answer) *string { return &a.Reader }),
+	bind("at", timeKind, func(a *Answer) *Time { return &a.At }),
 	bind("ticket", nameKind, func(a *Answer) *string { return &a.Ticket }).avroOnly(),
 	bind("origin", originKind, func(a *Answer) *Origin { return &a.Origin }),
 }

@@ -83,6 +83,10 @@ func codecFor(name string, s *schema) (codec, error) {
 		return newBinding(s, holdFields, func() *Hold { return new(Hold) }), nil
 	case actionName:
 		return newBinding(s, actionFields, func() *Action { return new(Action) }), nil
+	case entryName:
+		return newBinding(s, entryFields, func() *Entry { return new(Entry) }), nil
+	case feedbackName:
+		return newBinding(s, feedbackFields, func() *Feedback { return new(Feedback) }), nil
 	case deadLetterName:
 		return newBinding(s, deadLetterFields, func() *DeadLetter { return new(DeadLetter) }), nil
 	}
@@ -105,6 +109,10 @@ func nameOf(m Message) string {
 		return holdName
 	case *Action:
 		return actionName
+	case *Entry:
+		return entryName
+	case *Feedback:
+		return feedbackName
 	case *DeadLetter:
 		return deadLetterName
 	}

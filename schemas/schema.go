@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"errors"
+	"slices"
 
 	"github.com/linkedin/goavro/v2"
 )
@@ -18,6 +19,37 @@ type schema struct {
 type column struct {
 	name  string
 	codec *goavro.Codec
+	// blank means that a zero byte is the whole of its zero value, as most are.
+	blank bool
+	// present reads what follows the tag of a ["null", T] that is not null,
+	// which spares the map that goavro builds for a union.
+	present *goavro.Codec
+}
+
+func newColumn(name string, avroType any, named map[string]any) (c column, err error) {
+	c.name = name
+	switch t := bare(avroType, named).(type) {
+	case string:
+		c.blank = slices.Contains([]string{"string", "long", "int", "boolean"}, t)
+	case map[string]any:
+		c.blank = t["type"] == "array"
+	case []any:
+		if c.blank = len(t) == 2 && t[0] == "null"; c.blank {
+			if c.present, err = newCodec(t[1], named); err != nil {
+				return c, err
+			}
+		}
+	}
+	c.codec, err = newCodec(avroType, named)
+	return c, err
+}
+
+func (c *column) read(body []byte) (native any, rest []byte, err error) {
+	const secondBranch = 2
+	if c.present != nil && len(body) > 0 && body[0] == secondBranch {
+		return c.present.NativeFromBinary(body[1:])
+	}
+	return c.codec.NativeFromBinary(body)
 }
 
 func parseSchema(avsc []byte) (*schema, error) {
@@ -34,12 +66,12 @@ func parseSchema(avsc []byte) (*schema, error) {
 	declared, _ := record["fields"].([]any)
 	for _, each := range declared {
 		f, _ := each.(map[string]any)
-		codec, err := newCodec(f["type"], named)
+		name, _ := f["name"].(string)
+		c, err := newColumn(name, f["type"], named)
 		if err != nil {
 			return nil, err
 		}
-		name, _ := f["name"].(string)
-		s.columns = append(s.columns, column{name, codec})
+		s.columns = append(s.columns, c)
 		collectNamed(f["type"], named)
 	}
 	return s, nil
@@ -140,7 +172,11 @@ func (b *binding[R, M]) encode(m Message) ([]byte, error) {
 func (b *binding[R, M]) decode(body []byte) (Message, error) {
 	record := b.create()
 	for i, c := range b.columns {
-		native, rest, err := c.codec.NativeFromBinary(body)
+		if c.blank && len(body) > 0 && body[0] == 0 {
+			body = body[1:]
+			continue
+		}
+		native, rest, err := c.read(body)
 		if err != nil {
 			// goavro's own message can repeat bytes of the record.
 			return nil, inField(c.name, errors.New("the Avro record is cut short or damaged"))

@@ -13,7 +13,7 @@ import (
 
 const (
 	// cacheBytes is shared by every Store of the process, memtables included.
-	cacheBytes    = 384 << 20
+	cacheBytes    = 224 << 20
 	memTableBytes = 8 << 20
 	maxOpenFiles  = 128
 )
@@ -27,11 +27,14 @@ func options(fs vfs.FS) *pebble.Options {
 		FormatMajorVersion:    pebble.FormatTableFormatV6,
 		MemTableSize:          memTableBytes,
 		MaxOpenFiles:          maxOpenFiles,
-		L0CompactionThreshold: 4,
+		L0CompactionThreshold: 2,
 		Logger:                logger{},
 	}
 	// The levels below inherit it. Most reads are of one key.
 	opts.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
+	// One level of index spares each read a block.
+	opts.Levels[0].IndexBlockSize = 1 << 20
+	opts.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
 	return opts
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/memvigil/memvigil/schemas"
 )
 
-var folders = []string{"ledger"}
+var folders = []string{"ledger", "provenance", "witness"}
 
 func TestScenariosFromAFile(t *testing.T) {
 	for _, s := range scenarios(t, folders...) {

@@ -71,9 +71,13 @@ func (a *Appender) append(ctx context.Context, topic string, events []*schemas.E
 		return err
 	}
 	records := make([]streams.Record, len(events))
+	var stamp schemas.Time
 	for i, e := range events {
 		stamped := *e
-		stamped.Stamp.Appended = schemas.TimeOf(now)
+		// Distinct stamps keep the order of a request across partitions, which
+		// decides what a parent cited without its content held.
+		stamp = max(stamp+1, schemas.TimeOf(now.Add(time.Since(now))))
+		stamped.Stamp.Appended = stamp
 		value, err := schemas.Encode(&stamped)
 		if err != nil {
 			return err

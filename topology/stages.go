@@ -13,13 +13,13 @@ type Stage struct {
 var (
 	Ingest = Stage{
 		Name:   "ingest",
-		Reads:  []string{Agents, Changes, Compactions, Control, Broadcast, Answers, Verdicts, VerdictsInfo, Quarantine},
+		Reads:  []string{Agents, Changes, Compactions, Control, Broadcast, Answers, Verdicts, VerdictsInfo, Lineage, Quarantine},
 		Writes: []string{Broadcast, Events, DeadLetters},
 	}
 	Detector = Stage{
 		Name:   "detector",
 		Reads:  []string{Events},
-		Writes: []string{Events, Verdicts, VerdictsInfo, Answers, DeadLetters},
+		Writes: []string{Events, Verdicts, VerdictsInfo, Lineage, Answers, DeadLetters},
 	}
 	Reconciler = Stage{
 		Name:   "reconciler",

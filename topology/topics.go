@@ -20,6 +20,7 @@ const (
 	Answers      = "answers"
 	Verdicts     = "verdicts"
 	VerdictsInfo = "verdicts.info"
+	Lineage      = "lineage"
 	Quarantine   = "quarantine"
 	Actions      = "actions"
 	DeadLetters  = "dead-letters"
@@ -41,7 +42,8 @@ var topics = []streams.Topic{
 	{Name: Control, Partitions: 1, Retention: week, MaxRecordBytes: inboundRecordBytes},
 	{Name: Broadcast, Partitions: 1},
 	{Name: Events},
-	{Name: Answers, Retention: time.Hour},
+	{Name: Answers},
+	{Name: Lineage},
 	{Name: Verdicts},
 	{Name: VerdictsInfo, Retention: 4 * week},
 	{Name: Quarantine},

@@ -117,7 +117,8 @@ func TestNothingIsAppendedWhileTheClocksDisagree(t *testing.T) {
 // echo answers every event, and wants one tick if wake is set.
 type echo struct{ wake schemas.Time }
 
-func (r *echo) Apply(e *schemas.Event, offset int64) ([]schemas.Message, error) {
+func (r *echo) Apply(input schemas.Message, offset int64) ([]schemas.Message, error) {
+	e := input.(*schemas.Event)
 	if e.Type == schemas.TypeTick && e.Stamp.Appended >= r.wake {
 		r.wake = 0
 	}

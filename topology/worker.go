@@ -15,9 +15,9 @@ import (
 
 // Rules judge one partition. Their outputs depend on its events and nothing else.
 type Rules interface {
-	// Apply judges the event at offset. Its outputs are verdicts, answers and
-	// events for other partitions, in the order of their origins.
-	Apply(e *schemas.Event, offset int64) ([]schemas.Message, error)
+	// Apply judges the event or feedback at offset. Its outputs are verdicts,
+	// answers, entries and feedback, in the order of their origins.
+	Apply(input schemas.Message, offset int64) ([]schemas.Message, error)
 	// Flush hands what the rules have cached to the state.
 	Flush() error
 	// Wake returns the time from which a tick would have work to do.
@@ -112,13 +112,19 @@ func urgent(output schemas.Message) bool {
 }
 
 func (w *Worker) apply(ctx context.Context, record streams.Record) ([]schemas.Message, error) {
-	e, cause := schemas.DecodeAs[*schemas.Event](record.Value)
-	switch {
-	case cause == nil:
-		if e.Type == schemas.TypeTick {
+	input, cause := schemas.Decode(record.Value)
+	switch m := input.(type) {
+	case *schemas.Event:
+		if m.Type == schemas.TypeTick {
 			w.tickAfter = time.Time{}
 		}
-		return w.Rules.Apply(e, record.Offset)
+	case *schemas.Feedback, nil:
+	default:
+		cause = fmt.Errorf("the record is a %T, not an event", m)
+	}
+	switch {
+	case cause == nil:
+		return w.Rules.Apply(input, record.Offset)
 	case errors.Is(cause, schemas.ErrUnknownSchema):
 		// Skipping it would give other verdicts than the newer version gives.
 		return nil, fmt.Errorf("a newer memvigil wrote offset %d; upgrade this detector: %w", record.Offset, cause)

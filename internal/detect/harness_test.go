@@ -38,7 +38,7 @@ func (w *worker) open() {
 	var err error
 	w.state, err = state.Open(w.dir, state.Identity{Partitions: 1})
 	w.check(err)
-	w.rules, err = detect.Open(w.state, 0)
+	w.rules, err = detect.Open(w.state, 0, 1)
 	w.check(err)
 	w.next = w.state.Next()
 }

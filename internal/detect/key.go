@@ -3,54 +3,84 @@ package detect
 import (
 	"github.com/memvigil/memvigil/internal/detect/ledger"
 	"github.com/memvigil/memvigil/internal/detect/model"
+	"github.com/memvigil/memvigil/internal/detect/provenance"
+	"github.com/memvigil/memvigil/internal/detect/witness"
 	"github.com/memvigil/memvigil/schemas"
 )
 
-// keyState is all that is known of one key of one store.
+// keyState is all that is known of one key of one store, but for its past contents.
 type keyState struct {
 	Ledger   ledger.Key     `cbor:"1,keyasint"`
 	Findings model.Findings `cbor:"2,keyasint,omitempty"`
 	Seen     model.Seen     `cbor:"3,keyasint,omitzero"`
 	Reads    model.Seen     `cbor:"4,keyasint,omitzero"`
-	// Timer and FeedTimer are its timers in the clock's queue and its feed's.
-	Timer     schemas.Time `cbor:"5,keyasint,omitempty"`
-	FeedTimer schemas.Time `cbor:"6,keyasint,omitempty"`
-	// Swept is the last sweep applied to it, and Listed the last scan that had a row for it.
-	Swept  uint64 `cbor:"7,keyasint,omitempty"`
-	Listed uint64 `cbor:"8,keyasint,omitempty"`
+	Timers   alarms         `cbor:"9,keyasint,omitzero"`
+	sweptState
+	Provenance provenance.Key `cbor:"10,keyasint,omitzero"`
+	Witness    *witness.Key   `cbor:"11,keyasint,omitempty"`
 }
 
-// key is a key while it is being judged.
+// key is a key of one store while it is being judged.
 type key struct {
 	*keyState
-	store  *storeState
-	ledger ledger.Judge
+	p          *Partition
+	id         string
+	store      *storeState
+	report     model.Report
+	ledger     ledger.Judge
+	provenance provenance.Judge
+
+	// alarms are the visits that the rules have asked for.
+	alarms alarms
+	// accepted says that a person has just accepted it.
+	accepted bool
+	// retry says that its reads must wait, and doubted that it may be about to get a finding.
+	retry, doubted bool
 }
 
-// visit brings a key up to date, lets act (if any) work on it, and sets its timers.
-func (p *Partition) visit(store, name string, act func(*key)) {
-	id, s := rowID(keyRow, store, name), p.store(store)
-	state, created := p.keys.edit(id)
-	if created {
-		state.Swept = s.Swept
-	}
-	k := &key{keyState: state, store: s, ledger: ledger.Judge{
-		Key: &state.Ledger, Store: &s.Ledger, Settings: &s.Settings,
-		Grant:  func(prefix string) *ledger.Grant { return p.grants.get(rowID(grantRow, store, prefix)) },
-		Report: model.Report{Out: &p.out, Store: store, Key: name, Open: &state.Findings},
-	}}
-	p.catchUp(k)
-	k.ledger.Begin()
+// visit brings a key up to date, lets act (if any) work on it, and then judges
+// it together with the same key in the stores that are related to its own.
+func (p *Partition) visit(store, name string, act func(*key)) *key {
+	k := p.open(store, name)
 	if act != nil {
 		act(k)
 	}
-	k.ledger.Finish()
-
-	clock, heartbeat := state.Ledger.Deadlines()
-	p.arm(clockQueue, id, &state.Timer, clock)
-	if heartbeat != state.FeedTimer {
-		p.arm(feedQueue(store), id, &state.FeedTimer, heartbeat)
+	family := []*key{k}
+	for _, other := range p.relatives(k.store) {
+		if other != store && p.keys.get(rowID(keyRow, other, name)) != nil {
+			family = append(family, p.open(other, name))
+		}
 	}
+	for _, k := range family {
+		k.ledger.Finish()
+		k.trace()
+	}
+	p.compare(family)
+	for _, k := range family {
+		k.provenance.Finish(k.doubted)
+		k.arm()
+	}
+	return k
+}
+
+func (p *Partition) open(store, name string) *key {
+	k := &key{p: p, id: rowID(keyRow, store, name), store: p.editStore(store)}
+	state, created := p.keys.edit(k.id)
+	if created {
+		state.Swept = k.store.Swept
+	}
+	k.keyState, k.report = state, model.Report{Out: &p.out, Store: store, Key: name, Open: &state.Findings}
+	k.ledger = ledger.Judge{
+		Key: &state.Ledger, Store: &k.store.Ledger, Settings: &k.store.Settings, Report: k.report,
+		Grant: func(prefix string) *ledger.Grant { return p.grants.get(rowID(grantRow, store, prefix)) },
+	}
+	k.provenance = provenance.Judge{
+		Key: &state.Provenance, Store: &k.store.Provenance, Settings: &k.store.Settings, Report: k.report, Trust: p.classifier(), World: k,
+	}
+	k.provenance.Begin()
+	p.catchUp(k)
+	k.ledger.Begin()
+	return k
 }
 
 func (p *Partition) applyKeyed(e *schemas.Event) {
@@ -76,6 +106,7 @@ func (p *Partition) applyKeyed(e *schemas.Event) {
 			k.ledger.Observe(k.store.Ledger.Observed(e))
 		case schemas.TypeResolve:
 			k.ledger.Accept()
+			k.accepted = true
 		}
 	})
 }

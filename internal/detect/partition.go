@@ -10,68 +10,100 @@ import (
 
 	"github.com/memvigil/memvigil/internal/detect/ledger"
 	"github.com/memvigil/memvigil/internal/detect/model"
+	"github.com/memvigil/memvigil/internal/detect/provenance"
 	"github.com/memvigil/memvigil/schemas"
 )
 
 // Partition judges the events of one partition, in order.
 type Partition struct {
-	number  int
-	storage Storage
-	out     model.Outbox
-	err     error
+	number, count int
+	storage       Storage
+	out           model.Outbox
+	err           error
+	// offset is that of the input in hand, and logged is when it was appended.
+	offset int64
+	logged schemas.Time
+	shared *partitionState
 
 	tables []interface {
 		flush()
 		trim()
 	}
-	own    *table[partitionState]
-	stores *table[storeState]
-	grants *table[ledger.Grant]
-	keys   *table[keyState]
+	own       *table[partitionState]
+	stores    *table[storeState]
+	grants    *table[ledger.Grant]
+	keys      *table[keyState]
+	nodes     *table[provenance.Node]
+	sources   *table[struct{}]
+	rules     *table[provenance.Rules]
+	baselines *table[provenance.Baseline]
+	audits    *table[provenance.Audit]
+	groups    *table[[]string]
+	jobs      *table[job]
+	rulesOf   func(pattern string) provenance.Rules
 }
 
 type partitionState struct {
 	Clock schemas.Time `cbor:"1,keyasint,omitempty"`
-	// Seq is the last store-wide event applied.
-	Seq int64 `cbor:"2,keyasint,omitempty"`
+	// Seq is the last store-wide event applied, and Marks the last feedback from each partition.
+	Seq   int64            `cbor:"2,keyasint,omitempty"`
+	Marks []schemas.Origin `cbor:"3,keyasint,omitempty"`
+	Trust provenance.Trust `cbor:"4,keyasint,omitzero"`
+	// Jobs counts the jobs begun.
+	Jobs int64 `cbor:"5,keyasint,omitempty"`
 }
 
 var partitionID = rowID(partitionRow, "", "")
 
-// Open resumes a partition from its state.
-func Open(storage Storage, number int) (*Partition, error) {
-	p := &Partition{number: number, storage: storage}
+// Open resumes one of count partitions from its state.
+func Open(storage Storage, number, count int) (*Partition, error) {
+	p := &Partition{number: number, count: count, storage: storage}
 	p.own, p.stores, p.grants, p.keys = newTable[partitionState](p), newTable[storeState](p), newTable[ledger.Grant](p), newTable[keyState](p)
+	p.nodes, p.sources, p.rules = newTable[provenance.Node](p), newTable[struct{}](p), newTable[provenance.Rules](p)
+	p.baselines, p.audits = newTable[provenance.Baseline](p), newTable[provenance.Audit](p)
+	p.groups, p.jobs = newTable[[]string](p), newTable[job](p)
+	p.rulesOf = func(pattern string) (rules provenance.Rules) {
+		if stored := p.rules.get(rowID(rulesRow, "", pattern)); stored != nil {
+			rules = *stored
+		}
+		return rules
+	}
 	p.own.get(partitionID)
 	return p, p.err
 }
 
-// Apply judges the event at offset, after the timers that it makes due.
-func (p *Partition) Apply(event *schemas.Event, offset int64) ([]schemas.Message, error) {
+// Apply judges the event or feedback at offset, after the timers that it makes due.
+func (p *Partition) Apply(input schemas.Message, offset int64) ([]schemas.Message, error) {
 	p.out.Begin(p.number, offset)
-	own, _ := p.own.edit(partitionID)
-	before := own.Clock
-	own.Clock = max(own.Clock, event.Stamp.Appended)
-	p.fireTimers(before, own.Clock)
-	p.out.Now = own.Clock
-
-	// Nothing happens after it is logged, whatever its producer's clock says.
-	e := *event
-	if e.At == 0 || e.At > own.Clock {
-		e.At = own.Clock
+	p.offset = offset
+	p.shared, _ = p.own.edit(partitionID)
+	switch m := input.(type) {
+	case *schemas.Event:
+		p.advance(m.Stamp.Appended)
+		p.applyEvent(*m)
+	case *schemas.Feedback:
+		p.advance(m.At)
+		p.applyFeedback(m)
 	}
-	switch {
-	case e.Type.Keyed():
-		p.applyKeyed(&e)
-	case e.Stamp.Seq == 0 || e.Stamp.Seq > own.Seq:
-		own.Seq = max(own.Seq, e.Stamp.Seq)
-		p.applyStoreWide(&e)
-	}
-	p.continueSweeps(&e, offset)
 	for _, t := range p.tables {
 		t.trim()
 	}
 	return p.out.Messages, p.err
+}
+
+func (p *Partition) applyEvent(e schemas.Event) {
+	// Nothing happens after it is logged, whatever its producer's clock says.
+	if e.At == 0 || e.At > p.out.Now {
+		e.At = p.out.Now
+	}
+	switch {
+	case e.Type.Keyed():
+		p.applyKeyed(&e)
+	case e.Stamp.Seq == 0 || e.Stamp.Seq > p.shared.Seq:
+		p.shared.Seq = max(p.shared.Seq, e.Stamp.Seq)
+		p.applyStoreWide(&e)
+	}
+	p.continueWork(&e)
 }
 
 // Flush writes the cached rows to the storage.
@@ -82,10 +114,28 @@ func (p *Partition) Flush() error {
 	return p.err
 }
 
+// flush lets a scan see the rows that a pass goes over. The rows that are in
+// hand for a whole event stay dirty.
+func (p *Partition) flush() {
+	p.keys.flush()
+	p.nodes.flush()
+	p.sources.flush()
+}
+
+// trimRows bounds the caches between two keys of one event.
+func (p *Partition) trimRows() {
+	p.keys.trim()
+	p.nodes.trim()
+	p.rules.trim()
+	p.grants.trim()
+}
+
 // Wake returns the time from which a tick would have work to do.
 func (p *Partition) Wake() (schemas.Time, bool) {
-	if _, _, ok := p.storage.FirstTimer(sweepQueue, math.MaxInt64); ok {
-		return 0, true
+	for _, queue := range []string{sweepQueue, jobQueue} {
+		if _, _, ok := p.storage.FirstTimer(queue, math.MaxInt64); ok {
+			return 0, true
+		}
 	}
 	at, _, ok := p.storage.FirstTimer(clockQueue, math.MaxInt64)
 	return schemas.Time(at), ok

@@ -3,6 +3,7 @@ package detect
 import (
 	"github.com/memvigil/memvigil/internal/detect/ledger"
 	"github.com/memvigil/memvigil/internal/detect/model"
+	"github.com/memvigil/memvigil/internal/detect/provenance"
 	"github.com/memvigil/memvigil/schemas"
 )
 
@@ -22,8 +23,11 @@ type storeState struct {
 	Heartbeats model.Seen     `cbor:"5,keyasint,omitzero"`
 	Timer      schemas.Time   `cbor:"6,keyasint,omitempty"`
 	// Swept counts the sweeps begun, and Sweeps are those not finished.
-	Swept  uint64   `cbor:"7,keyasint,omitempty"`
-	Sweeps []*sweep `cbor:"8,keyasint,omitempty"`
+	Swept      uint64           `cbor:"7,keyasint,omitempty"`
+	Sweeps     []*sweep         `cbor:"8,keyasint,omitempty"`
+	Provenance provenance.Store `cbor:"9,keyasint,omitzero"`
+	// Audits are waiting for the feed.
+	Audits []*provenance.Audit `cbor:"10,keyasint,omitempty"`
 }
 
 // store returns a store's state, to read.
@@ -48,8 +52,12 @@ func (p *Partition) storeReport(name string, s *storeState) model.Report {
 }
 
 func (p *Partition) applyStoreWide(e *schemas.Event) {
-	if e.Store == "" || e.Type == schemas.TypeTick {
+	if e.Type == schemas.TypeTick {
 		return
+	}
+	// A trust event has no store, and so its id is remembered under the empty name.
+	if e.Type == schemas.TypeTrust {
+		e.Store = ""
 	}
 	s := p.editStore(e.Store)
 	seen, limit := &s.Seen, rememberedEvents
@@ -65,13 +73,19 @@ func (p *Partition) applyStoreWide(e *schemas.Event) {
 		before := s.Settings
 		s.Settings.Change(e.Settings)
 		s.Ledger.Configure(&before, &s.Settings, report)
+		p.regroup(e.Store, s, &before, report)
+	case schemas.TypeTrust:
+		p.applyTrust(e)
+	case schemas.TypeBaseline:
+		p.takeBaseline(e, s)
+	case schemas.TypeAudit:
+		p.askAudit(e, s)
 	case schemas.TypeLease, schemas.TypeDelegate:
 		grant, _ := p.grants.edit(rowID(grantRow, e.Store, e.Prefix))
 		s.Ledger.Give(grant, e, p.out.Now)
-	default:
-		if fact := s.Ledger.Apply(e, s.Settings.ReadLag, report); fact != nil {
-			p.beginSweep(e.Store, s, fact)
-		}
+	}
+	if fact := s.Ledger.Apply(e, s.Settings.ReadLag, report); fact != nil {
+		p.beginSweep(e.Store, s, fact)
 	}
 	if e.Type == schemas.TypeHeartbeat {
 		p.fireFeedTimers(e.Store, s.Ledger.Heartbeat)
@@ -81,5 +95,6 @@ func (p *Partition) applyStoreWide(e *schemas.Event) {
 
 func (p *Partition) wakeStore(name string) {
 	s := p.editStore(name)
-	p.arm(clockQueue, rowID(storeRow, name, ""), &s.Timer, s.Ledger.Wake(&s.Settings, p.storeReport(name, s)))
+	next := s.Ledger.Wake(&s.Settings, p.storeReport(name, s))
+	p.arm(clockQueue, rowID(storeRow, name, ""), &s.Timer, model.Earliest(next, p.beginAudits(name, s)))
 }

@@ -12,11 +12,14 @@ import (
 // from one that the sweep has reached.
 
 const (
-	// keysPerTick is how far a store-wide event or a tick takes the sweeps. A
-	// partition too busy to tick takes them busyKeys further every busyEvery events.
-	keysPerTick = 2048
-	busyKeys    = 256
-	busyEvery   = 64
+	// rowsPerTick is how far a store-wide event or a tick takes the sweeps and
+	// jobs. A partition too busy to tick takes them busyRows further about every
+	// busyEvery events. Feedback takes them no further, and neither goes on past
+	// outputsPerTick, so that reads do not queue behind what they cause.
+	rowsPerTick    = 2048
+	outputsPerTick = 512
+	busyRows       = 256
+	busyEvery      = 64
 	// maxSweeps limits a store's unfinished sweeps. Past it the oldest is finished at once.
 	maxSweeps = 16
 )
@@ -29,7 +32,14 @@ type sweep struct {
 	From string `cbor:"4,keyasint,omitempty"`
 }
 
-func (s *sweep) covers(k *keyState) bool {
+// sweptState is the part of a keyState that says which sweeps concern it.
+type sweptState struct {
+	// Swept is the last sweep applied to it, and Listed the last scan that had a row for it.
+	Swept  uint64 `cbor:"7,keyasint,omitempty"`
+	Listed uint64 `cbor:"8,keyasint,omitempty"`
+}
+
+func (s *sweep) covers(k sweptState) bool {
 	return k.Swept < s.Seq && (s.Fact.Scan == 0 || k.Listed < s.Fact.Scan)
 }
 
@@ -40,7 +50,7 @@ func (p *Partition) beginSweep(store string, s *storeState, fact *ledger.Sweep) 
 	s.Swept++
 	s.Sweeps = append(s.Sweeps, &sweep{Seq: s.Swept, Clock: p.out.Now, Fact: *fact})
 	for len(s.Sweeps) > maxSweeps && p.err == nil {
-		p.sweep(store, keysPerTick)
+		p.sweep(store, rowsPerTick)
 	}
 }
 
@@ -48,7 +58,7 @@ func (p *Partition) beginSweep(store string, s *storeState, fact *ledger.Sweep) 
 func (p *Partition) catchUp(k *key) {
 	now := p.out.Now
 	for _, s := range k.store.Sweeps {
-		if s.covers(k.keyState) {
+		if s.covers(k.sweptState) {
 			p.out.Now = s.Clock
 			k.ledger.Begin()
 			k.ledger.Sweep(&s.Fact)
@@ -58,44 +68,38 @@ func (p *Partition) catchUp(k *key) {
 	p.out.Now, k.Swept = now, k.store.Swept
 }
 
-func (p *Partition) continueSweeps(e *schemas.Event, offset int64) {
-	budget := keysPerTick
+func (p *Partition) continueWork(e *schemas.Event) {
+	budget := rowsPerTick
 	if e.Type.Keyed() {
-		if budget = busyKeys; offset%busyEvery != 0 {
+		if budget = busyRows; p.offset%busyEvery != 0 {
 			return
 		}
 	}
-	for budget > 0 && p.err == nil {
-		_, store, ok := p.storage.FirstTimer(sweepQueue, math.MaxInt64)
-		if !ok {
-			return
+	for ok := true; ok && budget > 0 && p.err == nil; ok = ok && !p.sated() {
+		var rows int
+		if _, store, sweeping := p.storage.FirstTimer(sweepQueue, math.MaxInt64); sweeping {
+			rows = p.sweep(store, budget)
+		} else {
+			rows, ok = p.work(budget)
 		}
-		budget -= 1 + p.sweep(store, budget)
+		budget -= 1 + rows
 	}
 }
+
+func (p *Partition) sated() bool { return len(p.out.Messages) >= outputsPerTick }
 
 // sweep takes a store's oldest sweep over up to limit keys, and returns how many there were.
 func (p *Partition) sweep(store string, limit int) int {
 	s := p.editStore(store)
 	oldest := s.Sweeps[0]
-	p.keys.flush()
-	var ids []string
-	p.storage.Scan([]byte(rowID(keyRow, store, oldest.From)), after(rowID(keyRow, store, "")), func(id, _ []byte) bool {
-		ids = append(ids, string(id))
-		return len(ids) < limit
-	})
-	for _, id := range ids {
-		_, name := splitID(id)
-		if k := p.keys.get(id); k != nil && oldest.covers(k) {
-			p.visit(store, name, nil)
-		}
-		oldest.From = name + "\x00"
-		p.keys.trim()
-	}
-	if len(ids) < limit {
+	rows, done := p.walk(pass{
+		prefix: rowID(keyRow, store, ""), each: func(id string) { p.visitID(id, nil) },
+		idle: peek(func(k *sweptState) bool { return !oldest.covers(*k) }),
+	}, &oldest.From, limit)
+	if done {
 		if s.Sweeps = s.Sweeps[1:]; len(s.Sweeps) == 0 {
 			p.storage.CancelTimer(sweepQueue, 0, store)
 		}
 	}
-	return len(ids)
+	return rows
 }

@@ -24,6 +24,14 @@ const (
 	storeRow     = 's'
 	grantRow     = 'g'
 	keyRow       = 'k'
+	nodeRow      = 'n'
+	edgeRow      = 'e'
+	sourceRow    = 'w'
+	rulesRow     = 't'
+	baselineRow  = 'b'
+	auditRow     = 'a'
+	groupRow     = 'G'
+	jobRow       = 'j'
 )
 
 // rowID is kind, store and name, in a form that sorts a store's rows together.
@@ -113,18 +121,44 @@ func (t *table[T]) edit(id string) (row *T, created bool) {
 	if created = c.row == nil; created {
 		c.row = new(T)
 	}
+	t.touch(c)
+	return c.row, created
+}
+
+// put replaces a row without reading it. A nil row deletes it.
+func (t *table[T]) put(id string, row *T) {
+	c := t.recent[id]
+	if c == nil {
+		if c = t.older[id]; c == nil {
+			c = &cell[T]{id: id}
+		}
+		t.recent[id] = c
+	}
+	c.row = row
+	t.touch(c)
+}
+
+// cached reports whether a row is known to exist. Only an optimisation may ask.
+func (t *table[T]) cached(id string) bool {
+	c := t.recent[id]
+	return c != nil && c.row != nil
+}
+
+func (t *table[T]) touch(c *cell[T]) {
 	if !c.dirty {
 		c.dirty, t.dirty = true, append(t.dirty, c)
 	}
-	return c.row, created
 }
 
 func (t *table[T]) flush() {
 	for _, c := range t.dirty {
+		if c.dirty = false; c.row == nil {
+			t.storage.Delete([]byte(c.id))
+			continue
+		}
 		stored, err := encoding.Marshal(c.row)
 		t.fail(err)
 		t.storage.Set([]byte(c.id), stored)
-		c.dirty = false
 	}
 	clear(t.dirty)
 	t.dirty = t.dirty[:0]

@@ -6,6 +6,7 @@ import "github.com/memvigil/memvigil/schemas"
 const (
 	clockQueue = "clock"
 	sweepQueue = "sweep"
+	jobQueue   = "job"
 )
 
 // feedQueue holds the timers that a store's heartbeats fire.
@@ -24,31 +25,33 @@ func (p *Partition) arm(queue, id string, armed *schemas.Time, at schemas.Time) 
 	}
 }
 
-// fireTimers runs each timer that is due by clock, at its own deadline.
-func (p *Partition) fireTimers(before, clock schemas.Time) {
-	for p.out.Now = before; p.err == nil; p.keys.trim() {
+// advance moves the clock for an input that was appended at that time. Each
+// timer that is due runs first, at its own deadline.
+func (p *Partition) advance(appended schemas.Time) {
+	clock := max(p.shared.Clock, appended)
+	for p.out.Now = p.shared.Clock; p.err == nil; p.trimRows() {
 		at, id, ok := p.storage.FirstTimer(clockQueue, int64(clock))
 		if !ok {
-			return
+			break
 		}
 		p.out.Now = max(p.out.Now, schemas.Time(at))
-		store, name := splitID(id)
-		if id[0] == storeRow {
+		p.logged = p.out.Now
+		if store, name := splitID(id); id[0] == storeRow {
 			p.wakeStore(store)
 		} else {
 			p.visit(store, name, nil)
 		}
 	}
+	p.shared.Clock, p.out.Now, p.logged = clock, clock, appended
 }
 
 // fireFeedTimers runs the timers that a store's heartbeat has passed.
 func (p *Partition) fireFeedTimers(store string, heartbeat schemas.Time) {
-	for ; p.err == nil; p.keys.trim() {
+	for ; p.err == nil; p.trimRows() {
 		_, id, ok := p.storage.FirstTimer(feedQueue(store), int64(heartbeat))
 		if !ok {
 			return
 		}
-		_, name := splitID(id)
-		p.visit(store, name, func(k *key) { k.ledger.Heartbeat() })
+		p.visitID(id, nil)
 	}
 }

@@ -67,7 +67,7 @@ func (r *Role) work(ctx context.Context, id state.Identity, claim streams.Claim)
 		return err
 	}
 	defer func() { err = errors.Join(err, store.Close()) }()
-	rules, err := detect.Open(store, claim.Partition)
+	rules, err := detect.Open(store, claim.Partition, id.Partitions)
 	if err != nil {
 		return fmt.Errorf("partition %d: %w", claim.Partition, err)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/memvigil/memvigil/schemas"
 	"github.com/memvigil/memvigil/state"
 	"github.com/memvigil/memvigil/streams"
+	"github.com/memvigil/memvigil/topology"
 )
 
 // commitEvery is how many events of a partition share one commit.
@@ -21,6 +22,8 @@ type Pipeline struct {
 	emit       func(schemas.Message) error
 	clock      schemas.Time
 	seq        int64
+	// feedback waits to be applied, oldest first.
+	feedback []*schemas.Feedback
 }
 
 type partition struct {
@@ -39,7 +42,7 @@ func Open(dir string, partitions int, emit func(schemas.Message) error) (*Pipeli
 		}
 		part := &partition{state: store, next: store.Next()}
 		p.partitions = append(p.partitions, part)
-		if part.rules, err = detect.Open(store, n); err != nil {
+		if part.rules, err = detect.Open(store, n, partitions); err != nil {
 			return nil, errors.Join(err, p.Close())
 		}
 	}
@@ -59,6 +62,7 @@ func (p *Pipeline) Append(e *schemas.Event) error {
 	if err := p.Advance(e.At); err != nil {
 		return err
 	}
+	e.Stamp.Appended = p.clock
 	targets := p.partitions
 	if e.Type.Keyed() {
 		n := streams.PartitionOf(e.Key, len(targets))
@@ -79,33 +83,62 @@ func (p *Pipeline) Append(e *schemas.Event) error {
 // worker would have appended one.
 func (p *Pipeline) Advance(t schemas.Time) error {
 	for t = max(t, p.clock); ; {
-		var first *partition
-		var due schemas.Time
-		for _, part := range p.partitions {
-			if at, ok := part.rules.Wake(); ok && at <= t && (first == nil || at < due) {
-				first, due = part, at
-			}
+		if err := p.deliver(); err != nil {
+			return err
 		}
-		if first == nil {
+		due, at := p.due(t)
+		if len(due) == 0 {
 			p.clock = t
 			return nil
 		}
-		p.clock = max(p.clock, due)
-		if err := p.apply(first, &schemas.Event{Type: schemas.TypeTick}); err != nil {
-			return err
+		p.clock = max(p.clock, at)
+		for _, part := range due {
+			if err := p.apply(part, &schemas.Event{Type: schemas.TypeTick, Stamp: schemas.Stamp{Appended: p.clock}}); err != nil {
+				return err
+			}
 		}
 	}
 }
 
-func (p *Pipeline) apply(part *partition, e *schemas.Event) error {
-	e.Stamp.Appended = p.clock
-	outputs, err := part.rules.Apply(e, part.next)
+// due returns the partitions whose work is the first to be due by limit, and when.
+func (p *Pipeline) due(limit schemas.Time) (first []*partition, at schemas.Time) {
+	at = limit
+	for _, part := range p.partitions {
+		switch wake, ok := part.rules.Wake(); {
+		case ok && wake < at:
+			first, at = []*partition{part}, wake
+		case ok && wake == at:
+			first = append(first, part)
+		}
+	}
+	return first, at
+}
+
+// deliver applies the waiting feedback, and that which it causes.
+func (p *Pipeline) deliver() error {
+	for len(p.feedback) > 0 {
+		f := p.feedback[0]
+		p.feedback = p.feedback[1:]
+		if err := p.apply(p.partitions[topology.Destination(f, len(p.partitions))], f); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *Pipeline) apply(part *partition, input schemas.Message) error {
+	outputs, err := part.rules.Apply(input, part.next)
 	if err = errors.Join(err, part.state.Err()); err != nil {
 		return err
 	}
 	for _, output := range outputs {
-		if err := p.emit(output); err != nil {
-			return err
+		switch o := output.(type) {
+		case *schemas.Feedback:
+			p.feedback = append(p.feedback, o)
+		case *schemas.Verdict, *schemas.Answer:
+			if err := p.emit(o); err != nil {
+				return err
+			}
 		}
 	}
 	if part.next++; part.next%commitEvery != 0 {

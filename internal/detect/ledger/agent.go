@@ -16,7 +16,7 @@ func (j *Judge) Intent(e *schemas.Event) {
 	k := j.Key
 	w := &Write{
 		Seq: k.next(), ID: model.Fingerprint(e.WriteID), Content: model.Shown(e), Meta: model.MetaOf(e),
-		ExpiresAt: e.ExpiresAt, At: e.At, Deadline: j.now().Add(j.Settings.WriteTimeout),
+		Consolidated: e.Consolidated, ExpiresAt: e.ExpiresAt, At: e.At, Deadline: j.now().Add(j.Settings.WriteTimeout),
 	}
 	w.Nameless = w.Content == model.Unnamed
 	k.Writes, k.Intended = append(k.Writes, w), true
@@ -55,6 +55,9 @@ func (j *Judge) decided(w *Write, e *schemas.Event) {
 	if c != w.Content && w.Content != model.Unnamed {
 		// Whatever change was taken for this write was another.
 		w.Place, w.UsedUp = 0, 0
+	}
+	if c != w.Content || w.Nameless {
+		j.wrote(w)
 	}
 	w.Content, w.Nameless = c, false
 	said := model.MetaOf(e)

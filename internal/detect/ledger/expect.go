@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"github.com/memvigil/memvigil/internal/detect/model"
+	"github.com/memvigil/memvigil/schemas"
 )
 
 // This file moves writes into and out of the expected set.
@@ -14,6 +15,7 @@ func (j *Judge) confirm(w *Write, at instant, later func(adopted *Write) bool) {
 		w.Confirmed = k.next()
 		w.Rank = w.Confirmed
 		k.History.Begun = max(k.History.Begun, w.At)
+		j.wrote(w)
 	}
 	j.settle()
 	if !fresh || !w.Expected() {
@@ -91,8 +93,9 @@ func (j *Judge) adopt(o *Observation, keep func(*Write) bool) *Write {
 	w := &Write{
 		Seq: k.next(), Adopted: true, Content: o.Content, Version: o.Version, ExpiresAt: o.ExpiresAt, Meta: o.Meta,
 		At: o.At, EndAt: o.At, Ended: o.Seq, Confirmed: o.Seq, UsedUp: o.Seq, Assumed: o.Replica && !k.known(),
-		Opaque: o.opaque(j.Settings),
+		Opaque: o.opaque(j.Settings), Fed: o.Type != schemas.TypeRead,
 	}
+	j.wrote(w)
 	w.Rank = w.Seq
 	if o.isChange() {
 		w.Place = o.Seq
@@ -120,8 +123,9 @@ func (j *Judge) adopt(o *Observation, keep func(*Write) bool) *Write {
 }
 
 // adoptObserved adopts o, and keeps expecting the writes that o may predate.
-func (j *Judge) adoptObserved(o *Observation) {
-	j.adopt(o, func(w *Write) bool {
+func (j *Judge) adoptObserved(o *Observation) *Write {
+	j.fits(o)
+	return j.adopt(o, func(w *Write) bool {
 		switch {
 		case w.Assumed:
 			return false
@@ -135,5 +139,4 @@ func (j *Judge) adoptObserved(o *Observation) {
 			return w.Ended == 0 || w.EndAt > o.Began
 		}
 	})
-	j.fits(o)
 }

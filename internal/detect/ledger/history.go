@@ -1,6 +1,10 @@
 package ledger
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/memvigil/memvigil/internal/detect/model"
+)
 
 const (
 	// maxHeld limits the replaced contents that a key remembers, and maxOwed
@@ -29,13 +33,13 @@ type held struct {
 	Since, Until instant
 	Flags        uint8
 	Served       uint64
+	// Planted is when it was first seen, if a divergence named it and has closed.
+	Planted instant
 }
 
 const (
 	// rightful content was confirmed or adopted.
 	rightful = 1 << iota
-	// planted content was named by a divergence that has closed.
-	planted
 	// owed is a write that is still open to a change.
 	owed
 	// unsettled is a write that was pushed out before it was replaced.
@@ -66,6 +70,7 @@ func (h *history) add(entry held) {
 			return false
 		}
 		entry.Flags, entry.Until, entry.Served = entry.Flags|old.Flags, max(entry.Until, old.Until), entry.Served+old.Served
+		entry.Planted = model.Earliest(entry.Planted, old.Planted)
 		return true
 	})
 	counts[entry.Flags&owed]++

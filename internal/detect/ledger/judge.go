@@ -14,6 +14,24 @@ type Judge struct {
 	// Grant returns the store's lease and delegation on exactly that prefix, or nil.
 	Grant  func(prefix string) *Grant
 	Report model.Report
+
+	// Written are the writes that were confirmed or adopted, or have said more
+	// of themselves. Blames are the contents that became or stopped being bad.
+	Written []*Write
+	Blames  []Blame
+}
+
+// Blame says that a divergence named content which the key had never rightly
+// held, or, if it is Lifted, that this was retracted or accepted.
+type Blame struct {
+	Content content
+	Lifted  bool
+}
+
+func (j *Judge) wrote(w *Write) {
+	if w.Confirmed != 0 && w.Content != model.Unnamed && !slices.Contains(j.Written, w) {
+		j.Written = append(j.Written, w)
+	}
 }
 
 func (j *Judge) now() instant { return j.Report.Out.Now }
@@ -36,6 +54,7 @@ func (j *Judge) Begin() {
 	}
 	j.endWaits()
 	j.checkForget()
+	j.checkPuts()
 }
 
 // Finish draws the conclusions that the event has made due, and drops what is
@@ -55,8 +74,9 @@ func (j *Judge) Accept() {
 	if o := k.Stray; o != nil {
 		k.Waiting = slices.DeleteFunc(k.Waiting, func(d *doubt) bool { return d.Seq <= o.Seq || d.Content == o.Content })
 		if k.expected(o.Content) == nil {
-			j.adopt(o, func(w *Write) bool { return w.Confirmed > o.Seq })
+			j.adopt(o, func(w *Write) bool { return w.Confirmed > o.Seq }).Permitted = true
 		}
+		j.Blames = append(j.Blames, Blame{o.Content, true})
 		k.Stray, k.Verified = nil, j.now()
 	}
 	for len(k.Offences) > 0 {

@@ -3,6 +3,8 @@
 package ledger
 
 import (
+	"slices"
+
 	"github.com/memvigil/memvigil/internal/detect/model"
 	"github.com/memvigil/memvigil/schemas"
 )
@@ -110,6 +112,11 @@ func (k *Key) heldBefore(c content) bool {
 		}
 	}
 	return k.History.any(c, func(h *held) bool { return h.Flags&rightful != 0 })
+}
+
+// Unsettled reports whether a write may have landed that nothing has confirmed.
+func (k *Key) Unsettled() bool {
+	return slices.ContainsFunc(k.Writes, func(w *Write) bool { return w.Gone == 0 && (w.Confirmed == 0 || w.Content == model.Unnamed) })
 }
 
 // Served counts a read that was allowed to use c.

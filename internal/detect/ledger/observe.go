@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/memvigil/memvigil/internal/detect/model"
@@ -30,7 +31,6 @@ func (j *Judge) Observe(o *Observation) (retry bool) {
 	case o.isChange() && k.expected(o.Content) != nil:
 		j.unchanged(k.expected(o.Content), o)
 	case j.notOurs(o, expiry):
-		j.adoptObserved(o)
 	case j.pastHistory(o), j.stillOffends(o), j.forgetFailed(o):
 	default:
 		return j.doubt(o)
@@ -89,6 +89,7 @@ func (j *Judge) unchanged(w *Write, o *Observation) {
 		return
 	}
 	k := j.Key
+	j.learn(w, o)
 	w.Assumed, k.Verified = false, max(k.Verified, o.At)
 	if w.ExpiresAt != 0 {
 		// A refresh may put expiry off. Bringing it forward would be a way to delete unseen.
@@ -162,15 +163,31 @@ func (j *Judge) raced(o *Observation) bool {
 	return recent(k.History.Dropped) && len(j.candidates(o)) == 0
 }
 
-// notOurs is L5. expiry is that of what the feed showed before o.
+// notOurs is L5, and adopts o if so. expiry is that of what the feed showed before o.
 func (j *Judge) notOurs(o *Observation, expiry instant) bool {
-	k, rule := j.Key, j.governing(j.now())
-	if rule.delegated || (rule.lease == nil && !k.Intended) {
-		return true
+	k, rule, absent := j.Key, j.governing(j.now()), o.Content == model.Absent
+	swept := absent && ((o.isChange() && expiry != 0 && o.At >= expiry) || k.anyExpected(func(w *Write) bool { return w.expired(o.At) }))
+	unknown := !k.known() && (absent || (!o.isChange() && !j.Store.Enrolled))
+	if !rule.delegated && (rule.lease != nil || k.Intended) && !swept && !unknown {
+		return false
 	}
-	if o.Content == model.Absent {
-		swept := o.isChange() && expiry != 0 && o.At >= expiry
-		return swept || !k.known() || k.anyExpected(func(w *Write) bool { return w.expired(o.At) })
+	w := j.adoptObserved(o)
+	w.Permitted, w.Swept = rule.delegated, swept
+	return true
+}
+
+// learn takes what o says of w's content, where no intent has said it. A read
+// often shows content first, and says less of it than its change will.
+func (j *Judge) learn(w *Write, o *Observation) {
+	if w.Meta.Claim == model.Unnamed || (w.Adopted && o.isChange()) {
+		w.Meta.Claim = cmp.Or(o.Meta.Claim, w.Meta.Claim)
 	}
-	return !k.known() && !o.isChange() && !j.Store.Enrolled
+	blank := len(w.Meta.Source)+len(w.Meta.Parents) == 0
+	same := slices.Equal(w.Meta.Source, o.Meta.Source) && slices.Equal(w.Meta.Parents, o.Meta.Parents)
+	if w.Adopted && len(o.Meta.Source)+len(o.Meta.Parents) > 0 && !same && (blank || o.isChange()) {
+		claim := w.Meta.Claim
+		w.Meta, w.At, w.Fed = o.Meta, o.At, o.Type != schemas.TypeRead
+		w.Meta.Claim = claim
+		j.wrote(w)
+	}
 }

@@ -71,6 +71,9 @@ func (j *Judge) diverge(o *Observation, reason string, expected expectation) {
 		Content: o.Content, At: o.At, Seen: o.Seq, Opened: k.next(), Bad: o.Content != model.Absent && !k.heldBefore(o.Content),
 	}
 	k.Offences = append(k.Offences, off)
+	if off.Bad {
+		j.Blames = append(j.Blames, Blame{Content: o.Content})
+	}
 	j.stillOffends(o)
 	j.Report.Raise(model.Divergence, o.Content, reason, j.evidence(o, expected))
 	if off.Change != 0 && off.Change < k.Feed.Ledgered {
@@ -126,9 +129,17 @@ func (j *Judge) closeIf(o *Observation, match func(*offence) bool) {
 // retract closes the divergence that the late write w explains.
 func (j *Judge) retract(w *Write) {
 	k, off := j.Key, j.Key.Offences.find(w.Content)
-	if off == nil || w.At > off.At.Add(j.Settings.ReadLag) {
+	if off == nil {
+		// Its divergence may have been overwritten already, and what was derived from it is still held.
+		if k.History.any(w.Content, func(h *held) bool { return h.Planted != 0 && w.At <= h.Planted.Add(j.Settings.ReadLag) }) {
+			j.Blames = append(j.Blames, Blame{w.Content, true})
+		}
 		return
 	}
+	if w.At > off.At.Add(j.Settings.ReadLag) {
+		return
+	}
+	j.Blames = append(j.Blames, Blame{w.Content, true})
 	o := &Observation{Seq: off.Seen, Type: schemas.TypeRead, Content: off.Content, At: off.At, Began: off.At}
 	if off.Change != 0 {
 		o.Seq, o.Type = off.Change, schemas.TypeChange
@@ -147,6 +158,6 @@ func (j *Judge) close(off *offence, reason string) {
 		k.Stray = nil
 	}
 	// A read that raced the repair still shows it.
-	k.History.add(held{Print: off.Content.Print(), Until: j.now(), Flags: planted})
+	k.History.add(held{Print: off.Content.Print(), Until: j.now(), Planted: off.At})
 	j.Report.Clear(model.Divergence, off.Content, reason)
 }

@@ -34,6 +34,7 @@ type Store struct {
 	Heard         instant `cbor:"10,keyasint,omitempty"`
 	Audited       instant `cbor:"11,keyasint,omitempty"`
 	PrefixLengths []int   `cbor:"12,keyasint,omitempty"`
+	ScansEnded    uint64  `cbor:"13,keyasint,omitempty"`
 }
 
 // Sweep is an observation of every key of a store: a truncate, or the absence
@@ -49,7 +50,7 @@ type Sweep struct {
 
 // Sweep applies s to a key that it covers.
 func (j *Judge) Sweep(s *Sweep) {
-	o := &Observation{Type: schemas.TypeRow, Content: model.Absent, At: s.At, Began: s.Began}
+	o := &Observation{Type: schemas.TypeRow, Content: model.Absent, At: s.At, Began: s.Began, Meta: model.Meta{Logged: j.now()}}
 	if s.Scan == 0 {
 		o.Type = schemas.TypeChange
 		if s.Epoch == j.Store.Epoch && len(s.Position) > 0 {
@@ -102,7 +103,7 @@ func (s *Store) scan(e *schemas.Event, readLag time.Duration, r model.Report) *S
 		return nil
 	}
 	sweep := &Sweep{At: e.At, Scan: s.Scans, Began: s.ScanBegan}
-	s.Enrolled, s.ScanBegan, s.ScanEnded = true, 0, e.At
+	s.Enrolled, s.ScanBegan, s.ScanEnded, s.ScansEnded = true, 0, e.At, s.ScansEnded+1
 	// Leases begin by the clock, which is a little past a fresh event's time. One
 	// that was sent just before this scan must not seem to have come after it.
 	if r.Out.Now <= e.At.Add(readLag) {

@@ -22,8 +22,8 @@ func (j *Judge) prove(candidates []*Write) {
 	}
 }
 
-// Heartbeat is L11 for the puts that the store's feed should have shown by now.
-func (j *Judge) Heartbeat() {
+// checkPuts is L11 for the puts that the store's feed should have shown by now.
+func (j *Judge) checkPuts() {
 	k := j.Key
 	for _, w := range k.Writes {
 		if w.ProveBy == 0 || w.ProveBy > j.Store.Heartbeat {
@@ -31,7 +31,7 @@ func (j *Judge) Heartbeat() {
 		}
 		acked := w.ProveBy.Add(-j.Settings.WriteTimeout)
 		w.ProveBy = 0
-		if acked < j.Store.Watched || (w.Content == k.Feed.Content && !w.Nameless) {
+		if w.Seq <= k.Feed.Proven || acked < j.Store.Watched || (w.Content == k.Feed.Content && !w.Nameless) {
 			continue
 		}
 		i := slices.IndexFunc(k.Lost, func(l lost) bool { return l.Content == w.Content })

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/memvigil/memvigil/internal/detect/model"
@@ -81,17 +82,18 @@ func (j *Judge) conclude(d *doubt) {
 	}
 	if w := j.unknownWrite(o, d.Reason); w != nil && !o.uncanonical(j.Settings) {
 		j.Report.Note(model.Indeterminate, "unknown_write", j.evidence(o, d.Expected))
-		w.Content = o.Content
+		w.Content, w.Meta.Claim = o.Content, cmp.Or(w.Meta.Claim, o.Meta.Claim)
+		j.wrote(w)
 		j.ledgered(o, j.candidates(o))
 		return
 	}
 	if d.NoProof != "" {
 		j.Report.Note(model.Indeterminate, d.NoProof, j.evidence(o, d.Expected))
-		j.adoptObserved(o)
+		j.adoptObserved(o).Permitted = j.governing(o.At).delegated
 		return
 	}
 	// The change that this read saw may have been found, and written over, meanwhile.
-	if !o.isChange() && j.Key.History.any(o.Content, func(h *held) bool { return h.Flags&planted != 0 && h.Until >= d.Arrived }) &&
+	if !o.isChange() && j.Key.History.any(o.Content, func(h *held) bool { return h.Planted != 0 && h.Until >= d.Arrived }) &&
 		j.Key.Feed.Ledgered > o.Seq {
 		return
 	}

@@ -48,6 +48,13 @@ type Write struct {
 	Assumed bool `cbor:"24,keyasint,omitempty"`
 	// Opaque content came from a feed whose hashes cannot be compared with a reader's.
 	Opaque bool `cbor:"25,keyasint,omitempty"`
+	// Fed content was adopted from the feed, and Permitted content under a
+	// delegation or on a person's word.
+	Fed       bool `cbor:"26,keyasint,omitempty"`
+	Permitted bool `cbor:"27,keyasint,omitempty"`
+	// Swept is an absence that was adopted because the content had expired.
+	Swept        bool `cbor:"28,keyasint,omitempty"`
+	Consolidated bool `cbor:"29,keyasint,omitempty"`
 }
 
 // Expected reports whether the store may rightly hold w now.

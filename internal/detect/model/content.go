@@ -41,6 +41,14 @@ func Shown(e *schemas.Event) Content {
 	return ContentOf(e.Hash)
 }
 
+// Hash converts c back, to zero unless it is Present.
+func (c Content) Hash() (h schemas.Hash) {
+	if c.Present() {
+		copy(h[:], c)
+	}
+	return h
+}
+
 // Present reports whether c is a hash.
 func (c Content) Present() bool { return len(c) == len(schemas.Hash{}) }
 

@@ -38,6 +38,11 @@ func (fs Findings) Any(kind Kind) bool {
 	return slices.ContainsFunc(fs, func(f Finding) bool { return f.Kind == kind.Name })
 }
 
+// Reach reports whether a finding of one of those severities is open.
+func (fs Findings) Reach(severities ...string) bool {
+	return slices.ContainsFunc(fs, func(f Finding) bool { return slices.Contains(severities, f.Severity) })
+}
+
 // Withholding returns the ids of the findings that withhold.
 func (fs Findings) Withholding() (ids []string) {
 	for _, f := range fs {
@@ -77,6 +82,18 @@ func (r Report) Raise(kind Kind, about Content, reason string, evidence Evidence
 	v := r.Note(kind, reason, evidence)
 	v.Finding = v.ID
 	*r.Open = append(*r.Open, Finding{ID: v.ID, Kind: kind.Name, About: about, Severity: kind.Severity, Withhold: kind.Withhold})
+}
+
+// Keep opens a finding while it holds, and closes it when it does not. It calls
+// describe only to open one.
+func (r Report) Keep(kind Kind, about Content, holds bool, describe func() (reason string, evidence Evidence)) {
+	switch open := r.Open.Has(kind, about); {
+	case holds && !open:
+		reason, evidence := describe()
+		r.Raise(kind, about, reason, evidence)
+	case open && !holds:
+		r.Clear(kind, about, "")
+	}
 }
 
 // Clear closes the finding of that kind about that content, if it is open.

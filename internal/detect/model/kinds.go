@@ -28,3 +28,36 @@ var (
 	ForgetUnverified = Kind{"forget_unverified", warning, "reread", false}
 	Blind            = Kind{"blind", warning, "scan", false}
 )
+
+// The kinds of the provenance detector.
+var (
+	UntrustedSource = Kind{"untrusted_source", critical, "quarantine", true}
+	Corrected       = Kind{"corrected", warning, "review", false}
+	Unverified      = Kind{"unverified", warning, "review", false}
+	Tainted         = Kind{"tainted", critical, "rederive", true}
+	StaleDerived    = Kind{"stale_derived", info, "rederive", false}
+	AuditPassed     = Kind{"audit_passed", info, none, false}
+	AuditFailed     = Kind{"audit_failed", critical, "review", false}
+)
+
+// The kinds of the witness detector.
+var (
+	Contradicted     = Kind{"contradicted", critical, "rederive", true}
+	FrameCompromised = Kind{"frame_compromised", critical, "rederive", true}
+	Contested        = Kind{"contested", warning, "review", false}
+)
+
+// Warning returns k with the severity of a warning.
+func (k Kind) Warning() Kind {
+	k.Severity = warning
+	return k
+}
+
+// Derived returns k, which asks for a re-derivation, for an entry that may have
+// no parent to derive it from.
+func (k Kind) Derived(hasParent bool) Kind {
+	if !hasParent {
+		k.Action = "quarantine"
+	}
+	return k
+}

@@ -9,6 +9,8 @@ type Meta struct {
 	Parents  []Ref    `cbor:"3,keyasint,omitempty"`
 	Claim    Content  `cbor:"4,keyasint,omitempty"`
 	Corrects bool     `cbor:"5,keyasint,omitempty"`
+	// Logged is when the event was appended.
+	Logged Time `cbor:"6,keyasint,omitempty"`
 }
 
 // Ref names a content of a key. An Unnamed one is the key's present entry.
@@ -20,7 +22,7 @@ type Ref struct {
 
 // MetaOf returns what e says.
 func MetaOf(e *schemas.Event) Meta {
-	m := Meta{Writer: e.Writer, Source: e.Source, Claim: ContentOf(e.Claim), Corrects: e.Corrects}
+	m := Meta{Writer: e.Writer, Source: e.Source, Claim: ContentOf(e.Claim), Corrects: e.Corrects, Logged: e.Stamp.Appended}
 	for _, p := range e.DerivedFrom {
 		m.Parents = append(m.Parents, Ref{p.Store, p.Key, ContentOf(p.Hash)})
 	}

@@ -27,6 +27,18 @@ func (o *Outbox) Answer(a *schemas.Answer) {
 	o.Messages = append(o.Messages, a)
 }
 
+// Entry adds a record of the lineage topic.
+func (o *Outbox) Entry(e *schemas.Entry) {
+	e.Origin = o.next()
+	o.Messages = append(o.Messages, e)
+}
+
+// Feedback adds a message for a partition, which may be this one.
+func (o *Outbox) Feedback(f *schemas.Feedback) {
+	f.At, f.Origin = o.Now, o.next()
+	o.Messages = append(o.Messages, f)
+}
+
 // verdict adds v, with an id that a recomputation will give it again.
 func (o *Outbox) verdict(v *schemas.Verdict) {
 	v.At, v.Origin = o.Now, o.next()

@@ -1,0 +1,90 @@
+package provenance
+
+import (
+	"slices"
+
+	"github.com/memvigil/memvigil/internal/detect/model"
+)
+
+// maxRecent limits the past holdings that a key lists. An older content is
+// remembered only if it is bad, has children or was held at a baseline.
+const maxRecent = 16
+
+// Key is the provenance of one key of one store. Its past contents are rows of their own.
+type Key struct {
+	// Live are its entries. The first is the one that a citation means.
+	Live []*Node `cbor:"1,keyasint,omitempty"`
+	// Recent are its last holdings, absence included, oldest first.
+	Recent []holding `cbor:"2,keyasint,omitempty"`
+	// HasRows means that a past content has had a row.
+	HasRows  bool `cbor:"3,keyasint,omitempty"`
+	Troubled bool `cbor:"4,keyasint,omitempty"`
+}
+
+type holding struct {
+	_       struct{} `cbor:",toarray"`
+	Content content
+	// Since is when it was logged.
+	Since instant
+	Fate  Fate
+	Cited bool
+}
+
+// Node returns the live node of c, or nil.
+func (k *Key) Node(c content) *Node {
+	for _, n := range k.Live {
+		if n.Content == c {
+			return n
+		}
+	}
+	return nil
+}
+
+func (k *Key) entry() content {
+	if len(k.Live) == 0 {
+		return model.Absent
+	}
+	return k.Live[0].Content
+}
+
+// heldAt returns the key's entry at a time. A link arrives a little after its
+// write, and a summary's parents are often deleted in between. If the key held
+// nothing yet, its feed was behind, and its first content is meant.
+func (k *Key) heldAt(at instant) content {
+	for i, h := range slices.Backward(k.Recent) {
+		if (h.Since <= at || i == 0) && h.Content.Present() {
+			return h.Content
+		}
+		if h.Since <= at && i+1 < len(k.Recent) {
+			return k.Recent[i+1].Content
+		}
+		if h.Since <= at {
+			break
+		}
+	}
+	return model.Unnamed
+}
+
+func (k *Key) fate(c content) Fate {
+	for _, h := range slices.Backward(k.Recent) {
+		if h.Content == c {
+			return h.Fate
+		}
+	}
+	return Live
+}
+
+// mark edits each recent holding of c.
+func (k *Key) mark(c content, edit func(*holding)) {
+	for i := range k.Recent {
+		if k.Recent[i].Content == c {
+			edit(&k.Recent[i])
+		}
+	}
+}
+
+// AwaitsParents reports whether c is too new for its parents to have said if they are bad.
+func (k *Key) AwaitsParents(c content) bool {
+	n := k.Node(c)
+	return n != nil && n.awaitsParents()
+}

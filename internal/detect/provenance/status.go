@@ -1,0 +1,157 @@
+package provenance
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/memvigil/memvigil/internal/detect/model"
+)
+
+// Taint travels along edges, one cause at a time. In a cycle each node would
+// keep the other tainted for ever, so a cause that ends is announced as dead,
+// and an edge from a parent that is no older than its child, of which every
+// cycle has one, does not count a dead cause. Other edges count it until their
+// parent withdraws it, so that an entry with a second cause is never released.
+
+const (
+	// maxDead limits the ended causes that a node passes on.
+	maxDead = 8
+	// maxPath limits the ancestors that evidence lists, nearest first.
+	maxPath = 4
+)
+
+// Cause is why a content at the root of a lineage is bad.
+type Cause struct {
+	ID     uint64    `cbor:"1,keyasint,omitempty"`
+	Kind   string    `cbor:"2,keyasint,omitempty"`
+	Root   model.Ref `cbor:"3,keyasint"`
+	Source string    `cbor:"4,keyasint,omitempty"`
+	When   moment    `cbor:"5,keyasint"`
+}
+
+// moment orders causes and acceptances: by the trust events so far, then by time.
+type moment struct {
+	_     struct{} `cbor:",toarray"`
+	Trust uint64
+	At    instant
+}
+
+func (m moment) after(other moment) bool {
+	return cmp.Or(cmp.Compare(m.Trust, other.Trust), cmp.Compare(m.At, other.At)) > 0
+}
+
+func (c *Cause) moment() (m moment) {
+	if c != nil {
+		m = c.When
+	}
+	return m
+}
+
+func (c *Cause) id() uint64 {
+	if c == nil {
+		return 0
+	}
+	return c.ID
+}
+
+// Fate is what became of a content.
+type Fate uint8
+
+// The fates. Dropped content expired or was consolidated, which makes no child stale.
+const (
+	Live Fate = iota
+	Changed
+	Forgotten
+	Dropped
+)
+
+// Status is what a node tells its children.
+type Status struct {
+	Cause *Cause   `cbor:"1,keyasint,omitempty"`
+	Dead  []uint64 `cbor:"2,keyasint,omitempty"`
+	// Depth is the edges between the cause's root and the node, and Path the
+	// nearest ancestors between them.
+	Depth int         `cbor:"3,keyasint,omitempty"`
+	Path  []model.Ref `cbor:"4,keyasint,omitempty"`
+	Fate  Fate        `cbor:"5,keyasint,omitempty"`
+	// Troubled means that its key has an open warning or critical finding.
+	Troubled bool    `cbor:"6,keyasint,omitempty"`
+	Born     instant `cbor:"7,keyasint,omitempty"`
+}
+
+// gist is the part of a status whose change is worth a message.
+type gist struct {
+	cause           uint64
+	dying, troubled bool
+	fate            Fate
+}
+
+func (s *Status) gist() gist { return gist{s.Cause.id(), s.dead(s.Cause), s.Troubled, s.Fate} }
+
+func (s *Status) dead(c *Cause) bool { return c != nil && slices.Contains(s.Dead, c.ID) }
+
+func (s *Status) bury(c *Cause) {
+	if c != nil && !s.dead(c) {
+		s.Dead = append(slices.Clone(s.Dead[max(0, len(s.Dead)+1-maxDead):]), c.ID)
+	}
+}
+
+// replace sets one of n's own causes.
+func (n *Node) replace(own **Cause, c *Cause) {
+	if (*own).id() != c.id() {
+		n.Status.bury(*own)
+		*own = c
+	}
+}
+
+func (n *Node) counts(c *Cause) bool {
+	return c != nil && (n.Accepted == nil || c.When.after(*n.Accepted))
+}
+
+// prefers reports whether n would rather pass on c than best. The later cause
+// wins, so that it reaches the descendants that accepted an earlier one.
+func (n *Node) prefers(c, best *Cause) bool {
+	switch {
+	case best == nil:
+		return true
+	case n.Status.dead(c) != n.Status.dead(best):
+		return n.Status.dead(best)
+	case c.When != best.When:
+		return c.When.after(best.When)
+	default:
+		return c.ID == n.Status.Cause.id()
+	}
+}
+
+// taintedBy returns the edge that makes n bad under P3, or nil. self is n.
+func (n *Node) taintedBy(self model.Ref) (best *edge) {
+	var cause *Cause
+	for _, e := range n.Edges {
+		c := e.Status.Cause
+		switch {
+		case !n.counts(c):
+		case c.Root.Store == self.Store && c.Root.Key == self.Key && (c.Root.Content == n.Content || c.Root.Content == n.Corrects):
+		case e.Status.Born >= n.Born && n.Status.dead(c):
+		case n.prefers(c, cause):
+			best, cause = e, c
+		}
+	}
+	return best
+}
+
+// decide sets the cause that n passes on.
+func (n *Node) decide(by *edge) {
+	var cause *Cause
+	for _, own := range []*Cause{n.Distrusted, n.Corrected, n.Condemned} {
+		if n.counts(own) && n.prefers(own, cause) {
+			cause = own
+		}
+	}
+	n.Poisoned = by != nil || n.counts(n.Distrusted) || n.counts(n.Corrected) || (n.counts(n.Condemned) && !n.Named)
+	s := &n.Status
+	s.Depth, s.Path = 0, nil
+	if by != nil && n.prefers(by.Status.Cause, cause) {
+		cause, s.Depth, s.Path = by.Status.Cause, by.Status.Depth+1, by.path()
+	}
+	s.Cause = cause
+}
