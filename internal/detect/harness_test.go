@@ -18,10 +18,14 @@ type worker struct {
 	state *state.Store
 	rules *detect.Partition
 	next  int64
+
+	number, count int
 }
 
-func newWorker(t testing.TB) *worker {
-	w := &worker{t: t, dir: t.TempDir()}
+func newWorker(t testing.TB) *worker { return newPartition(t, 0, 1) }
+
+func newPartition(t testing.TB, number, count int) *worker {
+	w := &worker{t: t, dir: t.TempDir(), number: number, count: count}
 	w.open()
 	t.Cleanup(func() { w.check(w.state.Close()) })
 	return w
@@ -38,7 +42,7 @@ func (w *worker) open() {
 	var err error
 	w.state, err = state.Open(w.dir, state.Identity{Partitions: 1})
 	w.check(err)
-	w.rules, err = detect.Open(w.state, 0, 1)
+	w.rules, err = detect.Open(w.state, w.number, w.count)
 	w.check(err)
 	w.next = w.state.Next()
 }

@@ -117,10 +117,8 @@ func parseLine(t *testing.T, words []string, clock schemas.Time, n int) (events 
 			fields[name] = clock.Add(offset)
 		case name == "from":
 			fields["derived_from"] = parents(value)
-		case json.Valid([]byte(value)):
-			fields[name] = json.RawMessage(value)
 		default:
-			fields[name] = value
+			fields[name] = literal(value)
 		}
 	}
 	e, err := schemas.ParseEvent([]byte(asJSON(fields)))
@@ -130,12 +128,19 @@ func parseLine(t *testing.T, words []string, clock schemas.Time, n int) (events 
 	return []*schemas.Event{e}
 }
 
+func literal(text string) any {
+	if json.Valid([]byte(text)) {
+		return json.RawMessage(text)
+	}
+	return text
+}
+
 // parents reads `store:key[:value],...`.
-func parents(list string) (all []map[string]string) {
+func parents(list string) (all []map[string]any) {
 	for parent := range strings.SplitSeq(list, ",") {
-		fields := map[string]string{}
+		fields := map[string]any{}
 		for i, part := range strings.Split(parent, ":") {
-			fields[[]string{"store", "key", "value"}[i]] = part
+			fields[[]string{"store", "key", "value"}[i]] = literal(part)
 		}
 		all = append(all, fields)
 	}

@@ -204,12 +204,8 @@ func (j *Judge) Finish(suspect bool) {
 		j.record(n, true)
 	}
 	for _, n := range j.past {
-		if j.record(n, false); n.worthKeeping() {
-			j.Key.HasRows = true
-			j.World.Save(n.Content, n)
-		} else if j.Key.HasRows {
-			j.World.Save(n.Content, nil)
-		}
+		j.record(n, false)
+		j.putAway(n)
 	}
 }
 

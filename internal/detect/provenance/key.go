@@ -6,9 +6,13 @@ import (
 	"github.com/memvigil/memvigil/internal/detect/model"
 )
 
-// maxRecent limits the past holdings that a key lists. An older content is
-// remembered only if it is bad, has children or was held at a baseline.
-const maxRecent = 16
+// A key remembers its last maxRecent holdings, and maxOlder other contents that
+// are bad or were never its entry. Beyond those, a content is remembered only
+// if it has children or was held at a baseline.
+const (
+	maxRecent = 16
+	maxOlder  = 128
+)
 
 // Key is the provenance of one key of one store. Its past contents are rows of their own.
 type Key struct {
@@ -17,8 +21,9 @@ type Key struct {
 	// Recent are its last holdings, absence included, oldest first.
 	Recent []holding `cbor:"2,keyasint,omitempty"`
 	// HasRows means that a past content has had a row.
-	HasRows  bool `cbor:"3,keyasint,omitempty"`
-	Troubled bool `cbor:"4,keyasint,omitempty"`
+	HasRows  bool      `cbor:"3,keyasint,omitempty"`
+	Troubled bool      `cbor:"4,keyasint,omitempty"`
+	Older    []content `cbor:"5,keyasint,omitempty"`
 }
 
 type holding struct {
@@ -72,6 +77,10 @@ func (k *Key) fate(c content) Fate {
 		}
 	}
 	return Live
+}
+
+func (k *Key) recent(c content) bool {
+	return k.Node(c) != nil || slices.ContainsFunc(k.Recent, func(h holding) bool { return h.Content == c })
 }
 
 // mark edits each recent holding of c.

@@ -119,9 +119,8 @@ func (n *Node) traceable() bool {
 	return len(n.Edges) > 0 || slices.ContainsFunc(n.Writes, func(w Sighting) bool { return len(w.Source) > 0 })
 }
 
-// pinned reports whether a node must outlive the key's memory of recent
-// contents. Only spans that saw a baseline are kept.
-func (n *Node) pinned() bool { return n.Cited || n.Bad() || len(n.Spans) > 0 }
+// pinned reports whether a node is kept for good. A past node has only the spans that saw a baseline.
+func (n *Node) pinned() bool { return n.Cited || len(n.Spans) > 0 }
 
 // Outdated reports whether a trust event has changed what n's sources or its window mean.
 func (n *Node) Outdated(c Classifier) bool {
