@@ -6,13 +6,12 @@ import (
 	"testing"
 
 	"github.com/memvigil/memvigil/internal/replay"
+	"github.com/memvigil/memvigil/internal/scenario"
 	"github.com/memvigil/memvigil/schemas"
 )
 
-var folders = []string{"ledger", "provenance", "witness"}
-
 func TestScenariosFromAFile(t *testing.T) {
-	for _, s := range scenarios(t, folders...) {
+	for _, s := range scenario.Load(t, "testdata/scenarios") {
 		for _, partitions := range []int{1, 7} {
 			t.Run(fmt.Sprintf("%s/%d", s.Name, partitions), func(t *testing.T) {
 				file, err := os.Open(s.Path)
@@ -29,7 +28,7 @@ func TestScenariosFromAFile(t *testing.T) {
 				if err != nil {
 					t.Fatal(err)
 				}
-				s.check(t, outputs)
+				s.Check(t, outputs)
 			})
 		}
 	}

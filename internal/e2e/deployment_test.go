@@ -20,13 +20,15 @@ const (
 	partitions = 4
 )
 
-// The short write_timeout is how long a change from a backlog waits for its intent.
 const configuration = `topic_prefix: %s
 partitions: %d
 kafka:
   brokers: [%s]
   session_timeout: 3s
-stores:
+`
+
+// The short write_timeout is how long a change from a backlog waits for its intent.
+const tableConfiguration = `stores:
   mem:
     owner: agent
     write_timeout: 5s
@@ -57,9 +59,7 @@ func onBothLogs(t *testing.T, rows int, test func(*testing.T, *deployment)) {
 
 // deploy starts "up", or with brokers the three roles, and waits until they are ready.
 func deploy(t *testing.T, tb *table, brokers []string) *deployment {
-	d := &deployment{t: t, table: tb, brokers: brokers, prefix: testenv.Name(t) + ".", config: filepath.Join(t.TempDir(), "memvigil.yaml")}
-	text := fmt.Sprintf(configuration, d.prefix, partitions, strings.Join(brokers, ", "), tb.dsn)
-	must(t, os.WriteFile(d.config, []byte(text), 0o600))
+	d := configure(t, tb, brokers)
 	if brokers == nil {
 		d.add("memvigil", "up")
 	} else {
@@ -68,6 +68,17 @@ func deploy(t *testing.T, tb *table, brokers []string) *deployment {
 		}
 	}
 	d.awaitReady()
+	return d
+}
+
+// configure returns a deployment with no process yet. The table may be nil.
+func configure(t *testing.T, tb *table, brokers []string) *deployment {
+	d := &deployment{t: t, table: tb, brokers: brokers, prefix: testenv.Name(t) + ".", config: filepath.Join(t.TempDir(), "memvigil.yaml")}
+	text := fmt.Sprintf(configuration, d.prefix, partitions, strings.Join(brokers, ", "))
+	if tb != nil {
+		text += fmt.Sprintf(tableConfiguration, tb.dsn)
+	}
+	must(t, os.WriteFile(d.config, []byte(text), 0o600))
 	return d
 }
 

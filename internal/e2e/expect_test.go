@@ -84,9 +84,14 @@ func (d *deployment) accept(key string) {
 
 // stopAndOpenLog gives the test the topics themselves. The embedded log is for
 // one process at a time, so the deployment stops first.
-func (d *deployment) stopAndOpenLog() (log streams.Log) {
+func (d *deployment) stopAndOpenLog() streams.Log {
 	d.t.Helper()
 	d.terminate()
+	return d.openLog()
+}
+
+func (d *deployment) openLog() (log streams.Log) {
+	d.t.Helper()
 	var err error
 	if d.brokers == nil {
 		log, err = streams.OpenEmbedded(filepath.Join(d.processes[0].data, "log"))
@@ -114,6 +119,21 @@ func readTopic[T schemas.Message](d *deployment, log streams.Log, topic string, 
 			}
 		}
 	}
+}
+
+// readOutputs is readTopic without the repeats.
+func readOutputs[T schemas.Message](d *deployment, log streams.Log, topic string, origin func(T) schemas.Origin) (all []T) {
+	d.t.Helper()
+	marks := map[int]topology.Marks{}
+	readTopic(d, log, topic, func(record streams.Record, m T) {
+		if marks[record.Partition] == nil {
+			marks[record.Partition] = topology.Marks{}
+		}
+		if marks[record.Partition].Fresh(origin(m)) {
+			all = append(all, m)
+		}
+	})
+	return all
 }
 
 // wantTopics reads the quarantine topic as an outside consumer would. It wants

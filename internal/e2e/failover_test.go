@@ -36,7 +36,7 @@ func TestTwoOfARoleShareAndOneTakesOver(t *testing.T) {
 	}
 	round()
 	for i, role := range []struct{ program, metric string }{
-		{"detector", "memvigil_detector_lag_events"},
+		{"detector", lagMetric},
 		{"reconciler", "memvigil_reconciler_open_holds"},
 	} {
 		first, second := d.process(role.program), d.add(role.program)

@@ -1,4 +1,6 @@
-package testenv_test
+// Package scenario is for tests. It loads files of events, each with what must
+// be concluded from it, and checks outputs against that.
+package scenario
 
 import (
 	"encoding/json"
@@ -11,8 +13,8 @@ import (
 	"github.com/memvigil/memvigil/schemas"
 )
 
-// scenario is a file of events and what must be concluded from it.
-type scenario struct {
+// Scenario is a file of events and what must be concluded from it.
+type Scenario struct {
 	Name, Path string
 	// Verdicts must each appear, matched on the fields that they give. May are tolerated.
 	Verdicts, May []fields
@@ -30,31 +32,31 @@ func (want fields) match(got fields) bool {
 	return true
 }
 
-func scenarios(t *testing.T, folders ...string) (all []scenario) {
-	for _, folder := range folders {
-		paths, err := filepath.Glob(filepath.Join("testdata", "scenarios", folder, "*.jsonl"))
-		if err != nil || len(paths) == 0 {
-			t.Fatalf("no scenarios in %s: %v", folder, err)
+// Load returns the scenarios of every folder in dir.
+func Load(t *testing.T, dir string) (all []Scenario) {
+	t.Helper()
+	paths, err := filepath.Glob(filepath.Join(dir, "*", "*.jsonl"))
+	if err != nil || len(paths) == 0 {
+		t.Fatalf("no scenarios in %s: %v", dir, err)
+	}
+	for _, path := range paths {
+		stem := strings.TrimSuffix(path, ".jsonl")
+		s := Scenario{Name: filepath.Base(filepath.Dir(stem)) + "/" + filepath.Base(stem), Path: path}
+		text, err := os.ReadFile(stem + ".expect.json")
+		if err == nil {
+			err = json.Unmarshal(text, &s)
 		}
-		for _, path := range paths {
-			stem := strings.TrimSuffix(path, ".jsonl")
-			s := scenario{Name: folder + "/" + filepath.Base(stem), Path: path}
-			text, err := os.ReadFile(stem + ".expect.json")
-			if err == nil {
-				err = json.Unmarshal(text, &s)
-			}
-			if err != nil {
-				t.Fatal(err)
-			}
-			all = append(all, s)
+		if err != nil {
+			t.Fatal(err)
 		}
+		all = append(all, s)
 	}
 	return all
 }
 
-// check fails on a missing verdict or a wrong answer, and on any other verdict
+// Check fails on a missing verdict or a wrong answer, and on any other verdict
 // that would page someone or lift a critical finding.
-func (s scenario) check(t *testing.T, outputs []schemas.Message) {
+func (s Scenario) Check(t *testing.T, outputs []schemas.Message) {
 	t.Helper()
 	var verdicts []fields
 	critical, answers := map[any]bool{}, map[string]string{}
