@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -43,7 +44,7 @@ func (b *detectorBench) check(c common) error {
 func (b *detectorBench) run(ctx context.Context, r *rig, results *table) error {
 	slog.Info("filling the events topic")
 	h := newHistory(r.Seed, r.Keys, r.Keys*b.EventsPerKey, b.Tamperings, time.Now())
-	records, err := fill(ctx, r, h)
+	records, err := fill(ctx, r, h.all)
 	if err != nil {
 		return err
 	}
@@ -97,9 +98,9 @@ func (b *detectorBench) start(r *rig) (*process, error) {
 	return r.start("detector", self, "profiled", b.Profile)
 }
 
-// fill writes the history to the events topic as ingest would have, and
+// fill writes to the events topic as ingest would have, and
 // returns the number of records. An Appender would stamp the present time.
-func fill(ctx context.Context, r *rig, h *history) (records int, err error) {
+func fill(ctx context.Context, r *rig, events iter.Seq[*schemas.Event]) (records int, err error) {
 	appends, ctx := errgroup.WithContext(ctx)
 	appends.SetLimit(1) // One batch is made while the one before it is appended.
 	var batch []streams.Record
@@ -108,7 +109,7 @@ func fill(ctx context.Context, r *rig, h *history) (records int, err error) {
 		records, batch = records+len(full), nil
 		appends.Go(func() error { return r.topology.Log.Append(ctx, r.topology.Name(topology.Events), full) })
 	}
-	for e := range h.all {
+	for e := range events {
 		value, err := schemas.Encode(e)
 		if err != nil || ctx.Err() != nil {
 			return 0, errors.Join(err, appends.Wait(), context.Cause(ctx))

@@ -23,6 +23,8 @@ const (
 	feedTimeout = 24 * time.Hour
 
 	readPercent, writePercent = 50, 45 // The rest are forgets.
+	// sourcedPercent of the writes name one of that many sources.
+	sourcedPercent, sources = 50, 1000
 )
 
 // history makes up what ingest logs for one store: an enrolling scan, then

@@ -2,6 +2,7 @@ package main
 
 import (
 	"math"
+	"strconv"
 	"time"
 
 	"github.com/memvigil/memvigil/schemas"
@@ -43,7 +44,11 @@ func (h *history) read(began schemas.Time, key string, content schemas.Hash) (lo
 func (h *history) write(key, op string, content schemas.Hash) (acked, over schemas.Time) {
 	id, committed := h.id(), h.soonAfter(h.now)
 	acked = h.soonAfter(committed)
-	h.log(h.now, schemas.Event{Type: schemas.TypeIntent, Key: key, WriteID: id, Writer: owner, Op: op, Hash: content})
+	intent := schemas.Event{Type: schemas.TypeIntent, Key: key, WriteID: id, Writer: owner, Op: op, Hash: content}
+	if op == schemas.OpWrite && h.random.IntN(100) < sourcedPercent {
+		intent.Source = []string{"user:" + strconv.Itoa(h.random.IntN(sources))}
+	}
+	h.log(h.now, intent)
 	h.log(acked, schemas.Event{Type: schemas.TypeAck, Key: key, WriteID: id, At: committed})
 	return acked, max(acked, h.change(committed, key, content))
 }

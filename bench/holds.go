@@ -20,16 +20,21 @@ type holds struct {
 // watchHolds follows every partition until stop is called.
 func watchHolds(ctx context.Context, r *rig) (h *holds, stop func()) {
 	h = &holds{read: map[string]time.Time{}}
+	return h, r.followQuarantine(ctx, h.note)
+}
+
+// followQuarantine calls note from one goroutine for each partition, until stop is called.
+func (r *rig) followQuarantine(ctx context.Context, note func(streams.Batch) error) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var following sync.WaitGroup
 	for partition := range r.Partitions {
 		following.Go(func() {
-			if err := r.topology.Follow(ctx, r.topology.Name(topology.Quarantine), partition, 0, h.note); err != nil {
+			if err := r.topology.Follow(ctx, r.topology.Name(topology.Quarantine), partition, 0, note); err != nil {
 				r.fail(fmt.Errorf("read the quarantine topic: %w", err))
 			}
 		})
 	}
-	return h, func() {
+	return func() {
 		cancel()
 		following.Wait()
 	}

@@ -37,10 +37,11 @@ type common struct {
 }
 
 type suite struct {
-	Names    []string      `arg:"" optional:"" help:"Benchmarks to run: detector, latency. The default is all."`
+	Names    []string      `arg:"" optional:"" help:"Benchmarks to run: detector, latency, distrust. The default is all."`
 	Common   common        `embed:""`
 	Detector detectorBench `embed:"" prefix:"detector-" group:"detector"`
 	Latency  latencyBench  `embed:"" prefix:"latency-" group:"latency"`
+	Distrust distrustBench `embed:"" prefix:"distrust-" group:"distrust"`
 }
 
 type entry struct {
@@ -49,7 +50,7 @@ type entry struct {
 }
 
 func (s *suite) all() []entry {
-	return []entry{{"detector", &s.Detector}, {"latency", &s.Latency}}
+	return []entry{{"detector", &s.Detector}, {"latency", &s.Latency}, {"distrust", &s.Distrust}}
 }
 
 func main() {

@@ -58,3 +58,10 @@ func cpuSeconds(ctx context.Context, processes ...*process) ([]float64, error) {
 	}
 	return seconds, nil
 }
+
+func sum(values []float64) (total float64) {
+	for _, value := range values {
+		total += value
+	}
+	return total
+}

@@ -18,7 +18,7 @@ import (
 
 const (
 	connections = 32
-	// idleCores is the CPU use below which the detector has no work left over.
+	// idleCores is the CPU use below which there is no work left over.
 	idleCores = 0.1
 
 	pipelineConfig = `stores:
@@ -28,7 +28,7 @@ const (
 `
 )
 
-// pipeline is a Postgres table, watched by the three roles as separate processes.
+// pipeline is the three roles as separate processes, and the Postgres table that they watch, if any.
 type pipeline struct {
 	*rig
 	postgres *testenv.PostgresServer
@@ -64,14 +64,18 @@ func (p *pipeline) start(ctx context.Context) (enrolment time.Duration, err erro
 		return 0, err
 	}
 	enrolment = time.Since(began)
-	token, err := app.AdminToken(ingest.data)
-	if err != nil {
-		return 0, err
-	}
-	if p.client, err = client.New(ingest.url, token); err != nil {
+	if err := p.connect(ingest); err != nil {
 		return 0, err
 	}
 	return enrolment, awaitIdle(ctx, detector)
+}
+
+func (p *pipeline) connect(ingest *process) error {
+	token, err := app.AdminToken(ingest.data)
+	if err == nil {
+		p.client, err = client.New(ingest.url, token)
+	}
+	return err
 }
 
 func (p *pipeline) add(ctx context.Context, role string, args ...string) (*process, error) {
@@ -115,24 +119,24 @@ func (p *pipeline) createTable(ctx context.Context) (err error) {
 	return nil
 }
 
-// awaitIdle outwaits the sweep that follows a scan, which no lag shows.
-func awaitIdle(ctx context.Context, detector *process) error {
+// awaitIdle outwaits work that no lag shows, such as the sweep that follows a scan.
+func awaitIdle(ctx context.Context, roles ...*process) error {
 	var last float64
 	for began := time.Now(); time.Since(began) < patience; {
-		used, err := cpuSeconds(ctx, detector)
+		used, err := cpuSeconds(ctx, roles...)
 		if err != nil {
 			return err
 		}
-		if last > 0 && used[0]-last < idleCores {
-			slog.Info("the detector is idle", "after", time.Since(began).Round(time.Second))
+		if last > 0 && sum(used)-last < idleCores {
+			slog.Info("idle", "after", time.Since(began).Round(time.Second))
 			return nil
 		}
-		last = used[0]
+		last = sum(used)
 		if err := sleep(ctx, time.Second); err != nil {
 			return err
 		}
 	}
-	return fmt.Errorf("the detector is still busy %s after the scan", patience)
+	return fmt.Errorf("the roles are still busy after %s", patience)
 }
 
 func (p *pipeline) close() {

@@ -49,7 +49,7 @@ func (r *rig) start(role, program string, args ...string) (*process, error) {
 	}
 	defer log.Close()
 	p.cmd = exec.Command(program, append(args, "--data", p.data, "--listen", address,
-		"--brokers", strings.Join(r.brokers, ","), "--partitions", strconv.Itoa(r.Partitions))...)
+		"--brokers", strings.Join(r.brokers, ","), "--topic-prefix", r.topology.Prefix, "--partitions", strconv.Itoa(r.Partitions))...)
 	// The caller's settings may name a real deployment.
 	p.cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "MEMVIGIL_") })
 	p.cmd.Stdout, p.cmd.Stderr = log, log

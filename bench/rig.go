@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -57,15 +58,29 @@ func runOnRig(ctx context.Context, b entry, flags common, bin, dir string, resul
 		topology: topology.Topology{Log: log, Prefix: prefix, Partitions: flags.Partitions}}
 	ctx, r.fail = context.WithCancelCause(ctx)
 	defer r.fail(nil)
-	for _, stage := range []topology.Stage{topology.Ingest, topology.Detector, topology.Reconciler} {
-		if err := r.topology.Ensure(ctx, stage); err != nil {
-			return err
-		}
+	if err := r.createTopics(ctx); err != nil {
+		return err
 	}
 	if err = b.run(ctx, r, results); err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	return err
+}
+
+func (r *rig) createTopics(ctx context.Context) error {
+	for _, stage := range []topology.Stage{topology.Ingest, topology.Detector, topology.Reconciler} {
+		if err := r.topology.Ensure(ctx, stage); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// apart returns a rig on the same broker, with topics and a folder of its own.
+func (r *rig) apart(ctx context.Context, name string) (*rig, error) {
+	other := *r
+	other.dir, other.topology.Prefix = filepath.Join(r.dir, name), name+"."
+	return &other, errors.Join(os.Mkdir(other.dir, 0o700), other.createTopics(ctx))
 }
 
 // await polls until step is done. It gives up when step's state stops changing.
