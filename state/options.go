@@ -13,28 +13,31 @@ import (
 
 const (
 	// cacheBytes is shared by every Store of the process, memtables included.
-	cacheBytes    = 224 << 20
-	memTableBytes = 8 << 20
+	cacheBytes    = 256 << 20
+	memTableBytes = 12 << 20
 	maxOpenFiles  = 128
 )
 
 var sharedCache = sync.OnceValue(func() *pebble.Cache { return pebble.NewCache(cacheBytes) })
 
 func options(fs vfs.FS) *pebble.Options {
+	// State is small rows, read and rewritten at random. For that, tables by row
+	// with one level of index and no compression cost the least, and flushes are
+	// merged down several at a time.
 	opts := &pebble.Options{
 		FS:                    fs,
 		Cache:                 sharedCache(),
-		FormatMajorVersion:    pebble.FormatTableFormatV6,
+		FormatMajorVersion:    pebble.FormatVirtualSSTables,
 		MemTableSize:          memTableBytes,
 		MaxOpenFiles:          maxOpenFiles,
-		L0CompactionThreshold: 2,
+		L0CompactionThreshold: 6,
+		L0StopWritesThreshold: 24,
 		Logger:                logger{},
 	}
-	// The levels below inherit it. Most reads are of one key.
+	// The levels below inherit these.
 	opts.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
-	// One level of index spares each read a block.
 	opts.Levels[0].IndexBlockSize = 1 << 20
-	opts.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
+	opts.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
 	return opts
 }
 

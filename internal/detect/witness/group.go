@@ -35,6 +35,12 @@ func (g *Group) Judge() {
 		g.suspect(m)
 		g.dispute(m)
 	}
+	for _, m := range g.where(func(m *Member) bool { return m.Retry }) {
+		// Its echoes are the same claim, and must wait with it.
+		for _, echo := range g.holders(m, m.claim()) {
+			echo.Retry = echo.Retry || echo.standing == inherited
+		}
+	}
 }
 
 // dissenters is W1: the ancestors that hold another claim than the origin m.
