@@ -39,7 +39,7 @@ func Run(ctx context.Context, r io.Reader, opts Options) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	pipeline, err := Open(dir, opts.Partitions, opts.Emit)
+	pipeline, err := Open(dir, opts.Partitions, func(m schemas.Message) error { return opts.Emit(unplaced(m)) })
 	if err != nil {
 		return err
 	}
@@ -58,6 +58,17 @@ func Run(ctx context.Context, r io.Reader, opts Options) (err error) {
 		return nil
 	}
 	return events.err
+}
+
+// unplaced drops what depends on the partition count, but for a verdict's ids.
+func unplaced(m schemas.Message) schemas.Message {
+	switch m := m.(type) {
+	case *schemas.Verdict:
+		m.Origin = schemas.Origin{}
+	case *schemas.Answer:
+		m.Origin, m.Findings = schemas.Origin{}, nil
+	}
+	return m
 }
 
 // source yields the good events of a file.
