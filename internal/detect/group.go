@@ -105,7 +105,9 @@ func (k *key) leaveGroup() {
 	}
 	for _, n := range k.Provenance.Live {
 		k.provenance.Pardon(n.Content, model.Contradicted, model.FrameCompromised)
-		k.provenance.Imply(n.Content, nil)
+		if !k.indexed() {
+			k.provenance.Imply(n.Content, nil)
+		}
 	}
 }
 
@@ -127,6 +129,13 @@ func (k *key) member() *witness.Member {
 		m.Writes = append(m.Writes, k.claim(w))
 	}
 	entry := k.Ledger.Entry()
+	if k.indexed() {
+		m.Provenance = unimplied{&k.provenance}
+	} else if k.logged() {
+		if entry = asWrite(k.Log.Current()); k.appended != nil {
+			m.Writes = append(m.Writes, k.claim(k.appended))
+		}
+	}
 	if o := k.Ledger.Stray; o != nil {
 		entry, m.Void = &ledger.Write{Seq: o.Seq, Content: o.Content, Meta: o.Meta, At: o.At, EndAt: o.At, Adopted: true}, true
 	}

@@ -25,6 +25,8 @@ const (
 	doubtJob
 	// revisitJob judges every key of Ref.Store again.
 	revisitJob
+	// rejudgeJob judges the entries of the index Ref.Store that have become due.
+	rejudgeJob
 )
 
 type job struct {
@@ -80,6 +82,8 @@ func (p *Partition) passes(j *job) []pass {
 		}
 	case announceJob:
 		return []pass{{prefix: children(j.Ref), each: func(id string) { p.announceTo(j.Ref, id) }}}
+	case rejudgeJob:
+		return []pass{p.rejudgePass(j.Ref.Store)}
 	case auditJob:
 		return p.auditPasses(j.Ref.Store, j.Audit)
 	case doubtJob:

@@ -1,6 +1,7 @@
 package detect
 
 import (
+	"github.com/memvigil/memvigil/internal/detect/generation"
 	"github.com/memvigil/memvigil/internal/detect/ledger"
 	"github.com/memvigil/memvigil/internal/detect/model"
 	"github.com/memvigil/memvigil/internal/detect/provenance"
@@ -16,8 +17,10 @@ type keyState struct {
 	Reads    model.Seen     `cbor:"4,keyasint,omitzero"`
 	Timers   alarms         `cbor:"9,keyasint,omitzero"`
 	sweptState
-	Provenance provenance.Key `cbor:"10,keyasint,omitzero"`
-	Witness    *witness.Key   `cbor:"11,keyasint,omitempty"`
+	Provenance provenance.Key    `cbor:"10,keyasint,omitzero"`
+	Witness    *witness.Key      `cbor:"11,keyasint,omitempty"`
+	Log        *generation.Log   `cbor:"12,keyasint,omitempty"`
+	Index      *generation.Index `cbor:"13,keyasint,omitempty"`
 }
 
 // key is a key of one store while it is being judged.
@@ -36,6 +39,9 @@ type key struct {
 	accepted bool
 	// retry says that its reads must wait, and doubted that it may be about to get a finding.
 	retry, doubted bool
+	// appended is the record that its log has just been given, and turned says that the live one has changed.
+	appended *ledger.Write
+	turned   bool
 }
 
 // visit brings a key up to date, lets act (if any) work on it, and then judges
@@ -53,12 +59,16 @@ func (p *Partition) visit(store, name string, act func(*key)) *key {
 	}
 	for _, k := range family {
 		k.ledger.Finish()
+		k.generate()
 		k.trace()
 	}
 	p.compare(family)
 	for _, k := range family {
 		k.provenance.Finish(k.doubted)
 		k.arm()
+	}
+	for _, k := range family {
+		p.tellIndexes(k)
 	}
 	return k
 }
@@ -88,6 +98,9 @@ func (p *Partition) applyKeyed(e *schemas.Event) {
 		p.read(e)
 		return
 	}
+	if e.Type == schemas.TypeIndexEntry {
+		p.visitLog(e.Store, e.Key)
+	}
 	p.visit(e.Store, e.Key, func(k *key) {
 		if e.Type == schemas.TypeRow {
 			k.Listed = k.store.Ledger.Scans
@@ -104,6 +117,10 @@ func (p *Partition) applyKeyed(e *schemas.Event) {
 			k.ledger.Abort(e)
 		case schemas.TypeChange, schemas.TypeRow:
 			k.ledger.Observe(k.store.Ledger.Observed(e))
+		case schemas.TypeWALAppend:
+			k.appendRecord(e)
+		case schemas.TypeIndexEntry:
+			k.index().Enter(e)
 		case schemas.TypeResolve:
 			k.ledger.Accept()
 			k.accepted = true

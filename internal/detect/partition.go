@@ -8,6 +8,7 @@ package detect
 import (
 	"math"
 
+	"github.com/memvigil/memvigil/internal/detect/generation"
 	"github.com/memvigil/memvigil/internal/detect/ledger"
 	"github.com/memvigil/memvigil/internal/detect/model"
 	"github.com/memvigil/memvigil/internal/detect/provenance"
@@ -40,6 +41,7 @@ type Partition struct {
 	audits    *table[provenance.Audit]
 	groups    *table[[]string]
 	jobs      *table[job]
+	segments  *table[generation.Segment]
 	rulesOf   func(pattern string) provenance.Rules
 }
 
@@ -61,7 +63,7 @@ func Open(storage Storage, number, count int) (*Partition, error) {
 	p.own, p.stores, p.grants, p.keys = newTable[partitionState](p), newTable[storeState](p), newTable[ledger.Grant](p), newTable[keyState](p)
 	p.nodes, p.sources, p.rules = newTable[provenance.Node](p), newTable[struct{}](p), newTable[provenance.Rules](p)
 	p.baselines, p.audits = newTable[provenance.Baseline](p), newTable[provenance.Audit](p)
-	p.groups, p.jobs = newTable[[]string](p), newTable[job](p)
+	p.groups, p.jobs, p.segments = newTable[[]string](p), newTable[job](p), newTable[generation.Segment](p)
 	p.rulesOf = func(pattern string) (rules provenance.Rules) {
 		if stored := p.rules.get(rowID(rulesRow, "", pattern)); stored != nil {
 			rules = *stored
@@ -128,6 +130,7 @@ func (p *Partition) trimRows() {
 	p.nodes.trim()
 	p.rules.trim()
 	p.grants.trim()
+	p.segments.trim()
 }
 
 // Wake returns the time from which a tick would have work to do.

@@ -1,6 +1,7 @@
 package detect
 
 import (
+	"github.com/memvigil/memvigil/internal/detect/generation"
 	"github.com/memvigil/memvigil/internal/detect/ledger"
 	"github.com/memvigil/memvigil/internal/detect/model"
 	"github.com/memvigil/memvigil/internal/detect/provenance"
@@ -28,6 +29,9 @@ type storeState struct {
 	Provenance provenance.Store `cbor:"9,keyasint,omitzero"`
 	// Audits are waiting for the feed.
 	Audits []*provenance.Audit `cbor:"10,keyasint,omitempty"`
+	// Indexes are the stores that index this one, and Followed counts all that have.
+	Indexes  []generation.Follower `cbor:"11,keyasint,omitempty"`
+	Followed uint64                `cbor:"12,keyasint,omitempty"`
 }
 
 // store returns a store's state, to read.
@@ -74,6 +78,9 @@ func (p *Partition) applyStoreWide(e *schemas.Event) {
 		s.Settings.Change(e.Settings)
 		s.Ledger.Configure(&before, &s.Settings, report)
 		p.regroup(e.Store, s, &before, report)
+		p.relink(e.Store, s, &before, report)
+	case schemas.TypeCompaction:
+		p.compact(e, s)
 	case schemas.TypeTrust:
 		p.applyTrust(e)
 	case schemas.TypeBaseline:
@@ -84,8 +91,12 @@ func (p *Partition) applyStoreWide(e *schemas.Event) {
 		grant, _ := p.grants.edit(rowID(grantRow, e.Store, e.Prefix))
 		s.Ledger.Give(grant, e, p.out.Now)
 	}
+	enrolled := s.Ledger.Enrolled
 	if fact := s.Ledger.Apply(e, s.Settings.ReadLag, report); fact != nil {
 		p.beginSweep(e.Store, s, fact)
+	}
+	if s.Ledger.Enrolled && !enrolled {
+		p.rejudgeIndexes(s)
 	}
 	if e.Type == schemas.TypeHeartbeat {
 		p.fireFeedTimers(e.Store, s.Ledger.Heartbeat)

@@ -32,6 +32,9 @@ const (
 	auditRow     = 'a'
 	groupRow     = 'G'
 	jobRow       = 'j'
+	segmentRow   = 'S'
+	// trailingRow marks a segment whose index is behind.
+	trailingRow = 'T'
 )
 
 // rowID is kind, store and name, in a form that sorts a store's rows together.

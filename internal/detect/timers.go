@@ -36,9 +36,12 @@ func (p *Partition) advance(appended schemas.Time) {
 		}
 		p.out.Now = max(p.out.Now, schemas.Time(at))
 		p.logged = p.out.Now
-		if store, name := splitID(id); id[0] == storeRow {
+		switch store, name := splitID(id); id[0] {
+		case storeRow:
 			p.wakeStore(store)
-		} else {
+		case segmentRow:
+			p.wakeSegment(store, name)
+		default:
 			p.visit(store, name, nil)
 		}
 	}

@@ -11,8 +11,29 @@ import (
 
 // This file joins a key to the provenance rules.
 
-// trace tells provenance what the ledger has concluded in this visit.
+// trace tells provenance what the other rules have concluded in this visit.
 func (k *key) trace() {
+	switch {
+	case k.indexed():
+		k.traceIndex()
+	case k.logged():
+		k.traceLog()
+	default:
+		k.traceLedger()
+	}
+	for _, blame := range k.ledger.Blames {
+		if blame.Lifted {
+			k.provenance.Pardon(blame.Content, model.Divergence)
+		} else {
+			k.provenance.Condemn(blame.Content, model.Divergence)
+		}
+	}
+	if k.accepted {
+		k.provenance.Accept()
+	}
+}
+
+func (k *key) traceLedger() {
 	entry := k.Ledger.Entry()
 	live := make([]model.Content, 0, 2)
 	hold := func(w *ledger.Write) {
@@ -37,16 +58,6 @@ func (k *key) trace() {
 		end = provenance.Changed
 	}
 	k.provenance.Update(live, end, writes, k.p.logged)
-	for _, blame := range k.ledger.Blames {
-		if blame.Lifted {
-			k.provenance.Pardon(blame.Content, model.Divergence)
-		} else {
-			k.provenance.Condemn(blame.Content, model.Divergence)
-		}
-	}
-	if k.accepted {
-		k.provenance.Accept()
-	}
 }
 
 // vouched reports whether w's sources can be believed: a store cannot vouch for itself.
@@ -102,4 +113,6 @@ func (k *key) Sourced(source string) {
 }
 
 // TimesServed implements provenance.World.
-func (k *key) TimesServed(c model.Content) uint64 { return k.Ledger.TimesServed(c) }
+func (k *key) TimesServed(c model.Content) uint64 {
+	return k.Ledger.TimesServed(c) + k.Index.TimesServed(c)
+}

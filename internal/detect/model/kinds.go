@@ -47,6 +47,14 @@ var (
 	Contested        = Kind{"contested", warning, "review", false}
 )
 
+// The kinds of the generation detector.
+var (
+	StaleIndex     = Kind{"stale_index", info, "reindex", true}
+	CompactionSkew = Kind{"compaction_skew", warning, "reindex", true}
+	IndexTampered  = Kind{"index_tampered", critical, "reindex", true}
+	IndexOrphan    = Kind{"index_orphan", critical, "reindex", true}
+)
+
 // Warning returns k with the severity of a warning.
 func (k Kind) Warning() Kind {
 	k.Severity = warning
