@@ -23,7 +23,7 @@ func (p *Partition) takeBaseline(e *schemas.Event, s *storeState) {
 
 func (p *Partition) askAudit(e *schemas.Event, s *storeState) {
 	s.Audits = append(s.Audits, &provenance.Audit{
-		ID: e.Stamp.Seq, Name: e.Baseline, Root: e.Root, At: e.At, Baseline: p.baselines.get(rowID(baselineRow, e.Store, e.Baseline)),
+		ID: e.Stamp.Seq, Event: e.ID, Name: e.Baseline, Root: e.Root, At: e.At, Baseline: p.baselines.get(rowID(baselineRow, e.Store, e.Baseline)),
 		Deadline: p.out.Now.Add(s.Settings.WriteTimeout), Overdue: s.Findings.Has(model.Blind, ledger.AuditOverdue),
 	})
 }

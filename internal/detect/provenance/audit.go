@@ -24,6 +24,8 @@ type Audit struct {
 	Scanned  bool    `cbor:"9,keyasint,omitempty"`
 	Changed  bool    `cbor:"10,keyasint,omitempty"`
 	Window   *Window `cbor:"11,keyasint,omitempty"`
+	// Event is the id of the event that asked, by which its sender knows the verdict.
+	Event string `cbor:"18,keyasint,omitempty"`
 
 	// These count contents that the baseline held, keys, keys, and entries.
 	Contaminated int `cbor:"12,keyasint,omitempty"`
@@ -95,6 +97,9 @@ func (a *Audit) Merge(part *Audit) {
 // Conclude is P6, once every partition's part is in.
 func (a *Audit) Conclude(r model.Report) {
 	evidence := model.Evidence{"baseline": a.Name, "root": a.Root, "entries": a.Entries, "unattested": a.Unattested}
+	if a.Event != "" {
+		evidence["audit"] = a.Event
+	}
 	if b := a.Baseline; b != nil {
 		evidence["baseline_root"], evidence["baseline_at"], evidence["trusted_at_baseline"] = b.Root, b.At.String(), append([]string{}, b.Trusted...)
 		evidence["bad_in_baseline"], evidence["keys_with_bad_provenance"], evidence["keys_tampered"] = a.Contaminated, a.Violations, a.Tampered
