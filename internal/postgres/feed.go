@@ -19,7 +19,7 @@ import (
 )
 
 // Sink takes a feed's events. Append returns nil only when all are durable,
-// and may be called from two goroutines at once.
+// and may be called from several goroutines at once.
 type Sink interface {
 	Append(ctx context.Context, events ...*schemas.Event) error
 }
@@ -50,6 +50,8 @@ type Feed struct {
 	limits  limits
 	// heartbeat is the time between heartbeats.
 	heartbeat time.Duration
+	// scans are taken only by a session that is streaming, one at a time.
+	scans chan *scanRequest
 
 	// started is set once the setup has been found right. From then on a
 	// fault is waited out, so that dropping a table cannot stop the process.
@@ -74,6 +76,7 @@ func New(store string, cfg config.Postgres, dataDir string, sink Sink, log *slog
 		dir:      filepath.Join(dataDir, "postgres-"+safeName(store)),
 		log:      log.With("store", store),
 		notReady: errors.New("connecting to Postgres"),
+		scans:    make(chan *scanRequest),
 	}, nil
 }
 

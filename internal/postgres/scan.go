@@ -16,15 +16,17 @@ const scanLogInterval = 5 * time.Second
 
 var errRewritten = errors.New("the table was rewritten or replaced as the scan began")
 
-// scan emits every row, as of the exported snapshot if there is one.
-func (s *session) scan(ctx context.Context, snapshot string) error {
+// scan emits every row, as of the exported snapshot if there is one, and then
+// shows each batch to sent. pinned is a time by which the snapshot was taken.
+func (s *session) scan(ctx context.Context, snapshot string, sent func([]*schemas.Event)) (pinned time.Time, err error) {
 	tx, err := s.conn.BeginTx(ctx, pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly})
 	if err != nil {
-		return err
+		return pinned, err
 	}
 	if err := s.pinTable(ctx, snapshot); err != nil {
-		return err
+		return pinned, err
 	}
+	pinned = time.Now()
 	// One batch is read and hashed while the one before it is appended.
 	batches := make(chan []*schemas.Event, 1)
 	group, groupCtx := errgroup.WithContext(ctx)
@@ -33,11 +35,11 @@ func (s *session) scan(ctx context.Context, snapshot string) error {
 		// Only the slot's own snapshot shows rows as the stream will find them.
 		return s.readRows(groupCtx, batches, snapshot != "")
 	})
-	group.Go(func() error { return s.emitRows(groupCtx, batches) })
+	group.Go(func() error { return s.emitRows(groupCtx, batches, sent) })
 	if err := group.Wait(); err != nil {
-		return err
+		return pinned, err
 	}
-	return tx.Commit(ctx)
+	return pinned, tx.Commit(ctx)
 }
 
 // pinTable takes the snapshot and a share lock. A table that was truncated or
@@ -83,14 +85,14 @@ func (s *session) readRows(ctx context.Context, batches chan<- []*schemas.Event,
 	return send(ctx, batches, batch)
 }
 
-func (s *session) emitRows(ctx context.Context, batches <-chan []*schemas.Event) error {
+func (s *session) emitRows(ctx context.Context, batches <-chan []*schemas.Event, sent func([]*schemas.Event)) error {
 	rows, logged := 0, time.Now()
 	for batch := range batches {
 		if err := s.emit(ctx, batch...); err != nil {
 			return err
 		}
 		rows += len(batch)
-		s.setReady(fmt.Errorf("scanning the table: %d rows so far", rows))
+		sent(batch)
 		if time.Since(logged) >= scanLogInterval {
 			logged = time.Now()
 			s.log.Info("scanning the table", "rows", rows)

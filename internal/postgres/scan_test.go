@@ -30,7 +30,7 @@ func TestScanRefusesATableRewrittenAfterItsSnapshot(t *testing.T) {
 	must(t, err)
 	must(t, tx.QueryRow(t.Context(), "SELECT pg_export_snapshot()").Scan(&snapshot))
 	r.exec(`ALTER TABLE memories ALTER hits TYPE bigint`)
-	if err := s.scan(t.Context(), snapshot); !errors.Is(err, errRewritten) {
+	if _, err := s.scan(t.Context(), snapshot, nil); !errors.Is(err, errRewritten) {
 		t.Fatalf("got %v", err)
 	}
 }

@@ -157,7 +157,12 @@ func (s *session) enrol(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := s.scan(ctx, snapshot); err != nil {
+	rows := 0
+	progress := func(batch []*schemas.Event) {
+		rows += len(batch)
+		s.setReady(fmt.Errorf("scanning the table: %d rows so far", rows))
+	}
+	if _, err := s.scan(ctx, snapshot, progress); err != nil {
 		return err
 	}
 	if err := s.emit(ctx, &schemas.Event{Type: schemas.TypeScan, Phase: schemas.PhaseEnd}); err != nil {

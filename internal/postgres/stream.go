@@ -102,6 +102,7 @@ func (s *session) stream(ctx context.Context) error {
 	group.Go(func() error { return s.deliver(groupCtx, parcels, done) })
 	group.Go(func() error { return s.confirm(groupCtx, done) })
 	group.Go(func() error { return s.beat(groupCtx, done) })
+	group.Go(func() error { return s.serveScans(groupCtx, ctx) })
 	err := group.Wait()
 
 	at, _ := done.get()
