@@ -14,13 +14,18 @@ Examples:
 type commands struct {
 	cli.Globals
 
-	Demo       cli.Demo   `cmd:"" help:"See tampering caught, on a scratch pipeline."`
-	Up         cli.Up     `cmd:"" help:"Run ingest, detector and reconciler in one process."`
-	Check      cli.Check  `cmd:"" help:"Check a configuration, without connecting to anything."`
-	Tail       cli.Tail   `cmd:"" help:"Print verdicts, and wait for more."`
-	Quarantine quarantine `cmd:"" help:"See what is withheld."`
-	Accept     cli.Accept `cmd:"" help:"Accept what the store holds for a key, and close its findings."`
-	Replay     cli.Replay `cmd:"" help:"Judge a file of events, offline."`
+	Demo       cli.Demo     `cmd:"" help:"See tampering caught, on a scratch pipeline."`
+	Up         cli.Up       `cmd:"" help:"Run ingest, detector and reconciler in one process."`
+	Check      cli.Check    `cmd:"" help:"Check a configuration, without connecting to anything."`
+	Tail       cli.Tail     `cmd:"" help:"Print verdicts, and wait for more."`
+	Quarantine quarantine   `cmd:"" help:"See what is withheld."`
+	Accept     cli.Accept   `cmd:"" help:"Accept what the store holds for a key, and close its findings."`
+	Distrust   cli.Distrust `cmd:"" help:"Withhold what came from a source, and all that was derived from it."`
+	Trust      cli.Trust    `cmd:"" help:"Trust a source, and release what only it tainted."`
+	Trace      cli.Trace    `cmd:"" help:"Show where a key came from and went, or all that a source touched."`
+	Baseline   cli.Baseline `cmd:"" help:"Record a store's present state, for audits to compare with."`
+	Audit      cli.Audit    `cmd:"" help:"Judge a store against a baseline."`
+	Replay     cli.Replay   `cmd:"" help:"Judge a file of events, offline."`
 
 	Version cli.Version `cmd:"" help:"Print the version."`
 }

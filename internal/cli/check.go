@@ -87,6 +87,9 @@ func storeText(s config.Store) string {
 	if p := s.Postgres; p != nil {
 		feed = fmt.Sprintf("Postgres table %s (key %s; content %s)", p.Table, strings.Join(p.Key, ", "), strings.Join(p.Content, ", "))
 	}
+	if s.Audit != nil {
+		feed += ", audited every " + s.Audit.Every.String()
+	}
 	if s.Owner == "" {
 		return feed + ", UNPROTECTED: it has no owner"
 	}

@@ -51,7 +51,18 @@ type Store struct {
 	// Owner is the writer with the standing lease. With none, the store is unprotected.
 	Owner    string           `yaml:"owner"`
 	Postgres *Postgres        `yaml:"postgres"`
+	Audit    *Audit           `yaml:"audit"`
 	Settings schemas.Settings `yaml:",inline"`
+}
+
+// DefaultBaseline names a baseline that was given no name.
+const DefaultBaseline = "default"
+
+// Audit is a Postgres store's schedule of audits.
+type Audit struct {
+	Every time.Duration `yaml:"every"`
+	// Baseline is DefaultBaseline if it is empty.
+	Baseline string `yaml:"baseline"`
 }
 
 // Postgres is a table to capture.

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/memvigil/memvigil/internal/storegraph"
 	"github.com/memvigil/memvigil/schemas"
 )
 
@@ -36,8 +38,13 @@ func (l *loader) validate(secrets bool) {
 		l.fail("partitions", "must be from 1 to %d", MaxPartitions)
 	}
 	l.validateKafka(&l.cfg.Kafka)
+	var graph storegraph.Graph
 	for _, name := range slices.Sorted(maps.Keys(l.cfg.Stores)) {
 		l.validateStore(name, l.cfg.Stores[name], secrets)
+		declaration := &schemas.Event{Type: schemas.TypeStore, Store: name, Settings: new(l.cfg.Stores[name].Settings)}
+		if cycle, ok := errors.AsType[*schemas.FieldError](graph.Apply(declaration, 0)); ok {
+			l.fail(join("stores."+name, cycle.Field), "%v", cycle.Cause)
+		}
 	}
 	l.validateCredentials()
 }
@@ -82,6 +89,9 @@ func (l *loader) validateStore(name string, s Store, secrets bool) {
 	if s.Owner == schemas.WriterReconciler {
 		l.fail(path+".owner", "cannot be %s: that writer is memvigil's own", s.Owner)
 	}
+	if s.Audit != nil {
+		l.validateAudit(name, s)
+	}
 	if s.Postgres == nil {
 		return
 	}
@@ -92,6 +102,22 @@ func (l *loader) validateStore(name string, s Store, secrets bool) {
 	l.require(path+".table", s.Postgres.Table)
 	l.validateColumns(path+".key", s.Postgres.Key)
 	l.validateColumns(path+".content", s.Postgres.Content)
+}
+
+func (l *loader) validateAudit(name string, s Store) {
+	path := "stores." + name
+	switch limit := s.Settings.AuditInterval; {
+	case s.Postgres == nil:
+		l.fail(path+".audit", `needs postgres, since ingest can scan no other store; run "memvigil audit" from cron`)
+	case s.Audit.Every < time.Second:
+		l.fail(path+".audit.every", "must be a duration of at least 1s, such as 1h")
+	case limit != nil && *limit != 0 && *limit <= s.Audit.Every:
+		l.fail(path+".audit_interval", "must be longer than audit.every, or every audit would be overdue")
+	}
+	audit := schemas.Event{Type: schemas.TypeAudit, Store: name, Baseline: cmp.Or(s.Audit.Baseline, DefaultBaseline)}
+	if field, ok := errors.AsType[*schemas.FieldError](audit.Validate()); ok {
+		l.fail(path+".audit.baseline", "%v", field.Cause)
+	}
 }
 
 func (l *loader) validateColumns(path string, columns []string) {

@@ -22,8 +22,12 @@ func (r *Role) Handler() http.Handler {
 	r.mount(mux, http.MethodPost, "/v1/events", r.postEvents)
 	r.mount(mux, http.MethodGet, "/v1/verdicts", r.getVerdicts)
 	r.mount(mux, http.MethodGet, "/v1/quarantine", r.getQuarantine)
+	r.mount(mux, http.MethodGet, "/v1/trace", r.getTrace)
+	r.mount(mux, http.MethodGet, "/v1/trust/dry-run", r.getDryRun)
+	r.mount(mux, http.MethodPost, "/v1/baseline", r.postBaseline)
+	r.mount(mux, http.MethodPost, "/v1/audit", r.postAudit)
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
-		refuse(http.StatusNotFound, "no such route: there are POST /v1/events, GET /v1/verdicts and GET /v1/quarantine").write(w)
+		refuse(http.StatusNotFound, "no such route: there are POST /v1/events, POST /v1/baseline, POST /v1/audit, GET /v1/verdicts, GET /v1/quarantine, GET /v1/trace and GET /v1/trust/dry-run").write(w)
 	})
 	return mux
 }

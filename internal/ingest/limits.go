@@ -14,6 +14,11 @@ type limits struct {
 	// so a dead detector does not hold up writes.
 	waitingReads int
 	listings     int
+	// traces bounds the traces and dry runs under way, and so their memory.
+	traces int
+	// audits bounds the baselines and audits under way, and rowsBytes the rows sent for one.
+	audits    int
+	rowsBytes int64
 
 	// queueWait is for a place, or for the role to start.
 	queueWait   time.Duration
@@ -24,6 +29,10 @@ type limits struct {
 	// writeWait is how long a client may take to read one page of a listing.
 	writeWait time.Duration
 	keepAlive time.Duration
+
+	// The detector is probed every detectorProbe, is behind once an event has
+	// waited for detectorLag, and is sent a tick after detectorIdle with no event.
+	detectorProbe, detectorLag, detectorIdle time.Duration
 }
 
 var defaultLimits = limits{
@@ -34,6 +43,9 @@ var defaultLimits = limits{
 	bulkEvents:    1000,
 	waitingReads:  200_000,
 	listings:      64,
+	traces:        2,
+	audits:        8,
+	rowsBytes:     16 << 30,
 	queueWait:     5 * time.Second,
 	bodyWait:      time.Minute,
 	appendWait:    10 * time.Second,
@@ -41,4 +53,7 @@ var defaultLimits = limits{
 	catchUpWait:   5 * time.Second,
 	writeWait:     time.Minute,
 	keepAlive:     10 * time.Second,
+	detectorProbe: 2 * time.Second,
+	detectorLag:   5 * time.Second,
+	detectorIdle:  30 * time.Second,
 }

@@ -213,9 +213,11 @@ func (r *rig) logged(partition int) (events []*schemas.Event) {
 			batch, err := r.Log.Fetch(r.t.Context(), r.Name(topology.Events), p, next, 0)
 			must(r.t, err)
 			for _, record := range batch.Records {
-				e, err := schemas.DecodeAs[*schemas.Event](record.Value)
+				message, err := schemas.DecodeAs[schemas.Message](record.Value)
 				must(r.t, err)
-				events = append(events, e)
+				if e, ok := message.(*schemas.Event); ok { // The rest is feedback.
+					events = append(events, e)
+				}
 			}
 			next, end = batch.Next, batch.End
 		}

@@ -29,14 +29,16 @@ type Role struct {
 	keyring  *access.Keyring
 	appender *topology.Appender
 	// sink appends what came by HTTP.
-	sink    countedSink
-	stores  []*store
-	inbound *inbound.Consumers
-	answers *answers
-	view    *view.View
-	log     logHealth
+	sink     countedSink
+	stores   []*store
+	inbound  *inbound.Consumers
+	answers  *answers
+	auditor  *auditor
+	view     *view.View
+	log      logHealth
+	detector *detectorLag
 
-	requests, bulkRequests, listings places
+	requests, bulkRequests, listings, traces places
 
 	// started is closed once events are accepted, and life ends when Run does.
 	started chan struct{}
@@ -60,8 +62,10 @@ func newRole(cfg config.Config, t topology.Topology, reg prometheus.Registerer, 
 		requests:     make(places, limits.requests),
 		bulkRequests: make(places, limits.bulkRequests),
 		listings:     make(places, limits.listings),
+		traces:       make(places, limits.traces),
 		started:      make(chan struct{}),
 	}
+	r.detector = newDetectorLag(t, r.appender, limits, reg)
 	r.sink = r.metrics.count(r.appender, "http")
 	if r.keyring, err = access.OpenKeyring(cfg.Data, cfg.Tokens); err != nil {
 		return nil, err
@@ -72,6 +76,7 @@ func newRole(cfg config.Config, t topology.Topology, reg prometheus.Registerer, 
 	if r.stores, err = newStores(cfg, r.metrics.count(r.appender, "postgres")); err != nil {
 		return nil, err
 	}
+	r.auditor = newAuditor(t, r.metrics.count(r.appender, "audit"), r.stores, limits)
 	watchStores(reg, r.stores)
 	r.life, r.end = context.WithCancel(context.Background())
 	return r, nil
@@ -85,6 +90,7 @@ func (r *Role) Run(ctx context.Context) error {
 	context.AfterFunc(running, r.end)
 	group.Go(func() error { return r.log.watch(running, r.appender) })
 	group.Go(func() error { return r.appender.Run(running) })
+	group.Go(func() error { return r.detector.watch(running) })
 	group.Go(func() error { return r.view.Run(running) })
 	group.Go(func() error { return r.start(running, group) })
 	if err := group.Wait(); err != nil && ctx.Err() == nil {
@@ -107,6 +113,7 @@ func (r *Role) start(ctx context.Context, group *errgroup.Group) error {
 	}
 	for _, s := range r.stores {
 		group.Go(func() error { return s.runFeed(ctx) })
+		group.Go(func() error { return r.auditor.runSchedule(ctx, s) })
 	}
 	group.Go(func() error { return r.inbound.Run(ctx) })
 	close(r.started)

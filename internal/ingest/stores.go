@@ -29,6 +29,8 @@ type store struct {
 	settings    schemas.Settings
 	// feed is nil if the store's changes come by HTTP or a topic.
 	feed *postgres.Feed
+	// audit is nil if it has no schedule.
+	audit *config.Audit
 }
 
 func newStores(cfg config.Config, sink postgres.Sink) ([]*store, error) {
@@ -55,6 +57,9 @@ func newStore(name string, cfg config.Store, dir string, sink postgres.Sink) (s 
 	}
 	if s.settings.FeedTimeout == nil {
 		s.settings.FeedTimeout = new(postgresFeedTimeout)
+	}
+	if s.audit = cfg.Audit; s.audit != nil && s.settings.AuditInterval == nil {
+		s.settings.AuditInterval = new(missedAudits * s.audit.Every)
 	}
 	s.feed, err = postgres.New(name, *cfg.Postgres, dir, sink, slog.Default())
 	return s, err
