@@ -9,11 +9,15 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/memvigil/memvigil/client"
 	"github.com/memvigil/memvigil/internal/app"
 	"github.com/memvigil/memvigil/internal/config"
 )
+
+// maxStoryTime ends a story that waits for a verdict which does not come.
+const maxStoryTime = time.Minute
 
 // Run starts all three roles on a scratch embedded log, and tells the stories on w.
 func Run(ctx context.Context, w io.Writer) (err error) {
@@ -37,14 +41,22 @@ func Run(ctx context.Context, w io.Writer) (err error) {
 	if err != nil {
 		return err
 	}
-	s := &stage{ctx: ctx, out: w, dir: dir, told: map[string]bool{}}
-	if s.client, err = client.New(pipeline.URL(), token); err != nil {
+	c, err := client.New(pipeline.URL(), token)
+	if err != nil {
 		return err
 	}
-	for _, story := range []func(*stage){ledgerStory} {
-		if story(s); s.err != nil {
-			return fmt.Errorf("demo: %w", s.err)
+	for _, story := range []func(*stage){ledgerStory, provenanceStory, witnessStory, generationStory} {
+		if err := tell(ctx, w, dir, c, story); err != nil {
+			return fmt.Errorf("demo: %w", err)
 		}
 	}
 	return nil
+}
+
+func tell(ctx context.Context, w io.Writer, dir string, c *client.Client, story func(*stage)) error {
+	ctx, cancel := context.WithTimeout(ctx, maxStoryTime)
+	defer cancel()
+	s := &stage{ctx: ctx, out: w, dir: dir, client: c, told: map[string]bool{}}
+	story(s)
+	return s.err
 }

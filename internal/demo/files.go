@@ -12,7 +12,7 @@ import (
 )
 
 // files is a small versioned store: one JSON file for each key.
-type files struct{ dir string }
+type files struct{ name, dir string }
 
 type file struct {
 	Version int64  `json:"version"`
@@ -20,7 +20,7 @@ type file struct {
 }
 
 func (s *stage) files(name string) files {
-	f := files{filepath.Join(s.dir, name)}
+	f := files{name, filepath.Join(s.dir, name)}
 	s.must(os.Mkdir(f.dir, 0o700))
 	return f
 }
@@ -43,6 +43,12 @@ func (f files) save(key string, content file) error {
 		return err
 	}
 	return os.WriteFile(filepath.Join(f.dir, key), text, 0o600)
+}
+
+func (s *stage) text(f files, key string) string {
+	content, err := f.load(key)
+	s.must(err)
+	return content.Text
 }
 
 func (f files) backend() client.Backend[string] {

@@ -5,23 +5,26 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
-	"strings"
+	"time"
 
 	"github.com/memvigil/memvigil/client"
 	"github.com/memvigil/memvigil/schemas"
 )
 
-// stage is what the stories share. Its first error sticks and silences it, so
-// that a story reads as a list of steps.
+// settle can be short, since every feed is in this process.
+const settle = 200 * time.Millisecond
+
+// stage is one story's hold on the pipeline. Its first error sticks and
+// silences it, so that a story reads as a list of steps.
 type stage struct {
 	ctx    context.Context
 	out    io.Writer
 	dir    string
 	client *client.Client
-	// told holds the verdicts already printed.
-	told map[string]bool
-	err  error
+	// stores are this story's, and told holds their verdicts already printed.
+	stores []string
+	told   map[string]bool
+	err    error
 }
 
 func (s *stage) must(err error) {
@@ -36,9 +39,26 @@ func (s *stage) say(format string, args ...any) {
 	}
 }
 
+func (s *stage) line(label, text string) { s.say("     %-15s%s", label, text) }
+
+// naive prints what a naive check has concluded.
+func (s *stage) naive(check, conclusion string) { s.line(check+":", conclusion) }
+
 func (s *stage) send(events ...*schemas.Event) {
 	_, err := s.client.Send(s.ctx, events...)
 	s.must(err)
+}
+
+func (s *stage) declare(store string, settings schemas.Settings) {
+	s.stores = append(s.stores, store)
+	settings.Settle = new(settle)
+	s.send(&schemas.Event{Type: schemas.TypeStore, Store: store, Settings: &settings})
+}
+
+func (s *stage) hash(text string) schemas.Hash {
+	hash, err := client.Hash(text)
+	s.must(err)
+	return hash
 }
 
 // get says what the agent's read of key comes to.
@@ -51,29 +71,17 @@ func (s *stage) get(memory *client.Store[string], key string) string {
 	return fmt.Sprintf("the agent is served %q", value)
 }
 
-// raised lists the warning and critical verdicts that have not been told yet.
-func (s *stage) raised() string {
-	var lines []string
-	for entry, err := range s.client.Verdicts(s.ctx, client.Query{Severity: "warning,critical"}) {
-		v := entry.Verdict
-		if s.must(err); err != nil || s.told[v.ID] {
+// served reads each of names, and says which were served and which withheld.
+func (s *stage) served(names []string, get func(name string) (string, error)) string {
+	var served, withheld []string
+	for _, name := range names {
+		_, err := get(name)
+		if _, ok := errors.AsType[*client.WithheldError](err); ok {
+			withheld = append(withheld, name)
 			continue
 		}
-		s.told[v.ID] = true
-		line := v.Kind
-		if v.Reason != "" {
-			line += " (" + v.Reason + ")"
-		}
-		lines = append(lines, line+" on "+strings.TrimSuffix(v.Store+"/"+v.Key+v.Segment, "/"))
+		s.must(err)
+		served = append(served, name)
 	}
-	if len(lines) == 0 {
-		return "nothing raised"
-	}
-	slices.Sort(lines)
-	return strings.Join(lines, "\n               ")
-}
-
-// conclude prints the new verdicts, and then what came of them.
-func (s *stage) conclude(outcome string) {
-	s.say("     memvigil: %s\n               %s", s.raised(), outcome)
+	return "served: " + list(served) + "; withheld: " + list(withheld)
 }
