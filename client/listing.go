@@ -37,6 +37,9 @@ type Query struct {
 	// Unprotected, if set, is first called with each store that has no owner.
 	// An empty listing says little about those.
 	Unprotected func(store string)
+	// Warn, if set, is called with each other reason why the listing may say too
+	// little, as "CODE: TEXT". A follow calls it again when a new one arises.
+	Warn func(warning string)
 }
 
 // Entry is a line of a listing.
@@ -81,7 +84,7 @@ func (c *Client) list(ctx context.Context, path string, q Query) iter.Seq2[Entry
 		})
 		if err == nil {
 			defer r.close()
-			q.reportUnprotected(r.response.Header)
+			q.report(r.response.Header)
 			err = q.each(r, yield)
 		}
 		if err != nil {
@@ -90,7 +93,16 @@ func (c *Client) list(ctx context.Context, path string, q Query) iter.Seq2[Entry
 	}
 }
 
-func (q Query) reportUnprotected(header http.Header) {
+func (q Query) warn(warning string) {
+	if q.Warn != nil {
+		q.Warn(warning)
+	}
+}
+
+func (q Query) report(header http.Header) {
+	for _, warning := range header.Values("Memvigil-Warning") {
+		q.warn(warning)
+	}
 	for _, escaped := range header.Values("Memvigil-Unprotected") {
 		if store, err := url.PathUnescape(escaped); err == nil && q.Unprotected != nil {
 			q.Unprotected(store)
@@ -106,9 +118,13 @@ func (q Query) each(body io.Reader, yield func(Entry, error) bool) error {
 		if len(bytes.TrimSpace(lines.Bytes())) == 0 {
 			continue
 		}
-		entry, err := parseEntry(lines.Bytes())
+		entry, warning, err := parseEntry(lines.Bytes())
 		if err != nil {
 			return errors.Join(err, lines.Err())
+		}
+		if warning != "" {
+			q.warn(warning)
+			continue
 		}
 		if count++; !yield(entry, nil) {
 			return nil
@@ -123,15 +139,18 @@ func (q Query) each(body io.Reader, yield func(Entry, error) bool) error {
 	return nil
 }
 
-func parseEntry(line []byte) (entry Entry, err error) {
-	var head struct{ Type, Error, Cursor string }
+func parseEntry(line []byte) (entry Entry, warning string, err error) {
+	var head struct{ Type, Error, Warning, Cursor string }
 	if json.Unmarshal(line, &head) != nil || head.Type == "" {
-		return entry, errors.New("the listing was cut short, or has a line that is not a verdict")
+		return entry, "", errors.New("the listing was cut short, or has a line that is not a verdict")
 	}
 	if head.Type == "error" {
-		return entry, errors.New("the listing was cut short: " + head.Error)
+		return entry, "", errors.New("the listing was cut short: " + head.Error)
+	}
+	if head.Type == "warning" {
+		return entry, head.Warning, nil
 	}
 	entry.Cursor = head.Cursor
 	err = entry.Verdict.UnmarshalJSON(line)
-	return entry, err
+	return entry, "", err
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 
 	"github.com/memvigil/memvigil/internal/input"
+	"github.com/memvigil/memvigil/internal/storegraph"
 	"github.com/memvigil/memvigil/schemas"
 )
 
@@ -77,6 +78,7 @@ type source struct {
 	badLine func(error)
 	ahead   []*schemas.Event
 	err     error
+	graph   storegraph.Graph
 }
 
 // start returns the file's first time, which the lines before it share.
@@ -115,7 +117,10 @@ func (s *source) read() *schemas.Event {
 			// A file has no credential to take it from.
 			s.badLine(&input.LineError{Line: line, Err: &schemas.FieldError{Field: "writer", Cause: errors.New("is required")}})
 		default:
-			return e
+			if err = s.graph.Apply(e, e.At); err == nil {
+				return e
+			}
+			s.badLine(&input.LineError{Line: line, Err: err})
 		}
 	}
 	return nil

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,10 +29,18 @@ func (v *View) AwaitVerdicts(ctx context.Context) error {
 // AwaitHolds returns once the view's holds reflect every verdict that is on
 // the topics now. If ctx ends first, the error says what is behind.
 func (v *View) AwaitHolds(ctx context.Context) error {
-	if err := each(ctx, v.lanesOf(&actionable), v.awaitReconciler); err != nil {
+	lanes := v.lanesOf(&actionable)
+	ends := make([]int64, len(lanes))
+	if err := each(ctx, lanes, func(ctx context.Context, i int, l *lane) (err error) {
+		ends[i], err = v.awaitReconciler(ctx, l)
+		return err
+	}); err != nil {
 		return err
 	}
-	return v.catchUp(ctx, v.lanesOf(&holds))
+	if err := v.catchUp(ctx, v.lanesOf(&holds)); err != nil {
+		return err
+	}
+	return v.reach(ctx, lanes, ends)
 }
 
 func (v *View) catchUp(ctx context.Context, lanes []*lane) error {
@@ -39,8 +48,12 @@ func (v *View) catchUp(ctx context.Context, lanes []*lane) error {
 	if err != nil {
 		return err
 	}
+	return v.reach(ctx, lanes, ends)
+}
+
+func (v *View) reach(ctx context.Context, lanes []*lane, ends []int64) (err error) {
 	v.await(ctx, func() bool {
-		if err = faultOf(v.lanes); err != nil {
+		if err = cmp.Or(faultOf(v.listed), faultOf(lanes)); err != nil {
 			return true
 		}
 		if err = v.state; err == nil && !reached(lanes, ends) {
@@ -52,12 +65,16 @@ func (v *View) catchUp(ctx context.Context, lanes []*lane) error {
 }
 
 // awaitReconciler waits until the reconciler has passed the present end of a
-// partition of verdicts. It commits a verdict only after publishing its hold.
-func (v *View) awaitReconciler(ctx context.Context, _ int, l *lane) error {
+// partition of verdicts, which it returns. It commits a verdict only after publishing its hold.
+func (v *View) awaitReconciler(ctx context.Context, l *lane) (int64, error) {
 	start, end, err := v.bounds(ctx, l)
 	if err != nil {
-		return unavailable(err)
+		return 0, unavailable(err)
 	}
+	return end, v.awaitCommit(ctx, l, start, end)
+}
+
+func (v *View) awaitCommit(ctx context.Context, l *lane, start, end int64) error {
 	group, topic := v.topology.Name(topology.Reconciler.Name), v.topology.Name(l.topic)
 	var behind error
 	for pause := firstPoll; start < end; pause = min(2*pause, lastPoll) {

@@ -13,7 +13,7 @@ import (
 )
 
 // format numbers the layout of keys and values. A view of another format is rebuilt.
-const format = 1
+const format = 2
 
 // The first byte of a key says what it holds.
 const (
@@ -21,6 +21,14 @@ const (
 	spacePosition = 'p' // projection, partition: a position
 	spaceVerdict  = 'v' // projection, partition, offset: an entry
 	spaceHold     = 'h' // store, key, finding: an entry
+	spaceBlind    = 'b' // store, finding: an entry
+	spaceFlaw     = 'f' // key, finding: a flaw
+	spaceContent  = 'e' // content: its record of the lineage topic
+	spaceSource   = 's' // source, content
+	spaceChild    = 'c' // parent, child
+	spaceServed   = 'r' // content, reader: a tally
+	spaceTrust    = 't' // offset: a trust event
+	spaceStore    = 'd' // offset: a store event with derived_from
 )
 
 const (
@@ -53,6 +61,7 @@ func (d *database) open(dir string, id identity) error {
 		CacheSize:          cacheBytes,
 		MemTableSize:       memTableBytes,
 		FormatMajorVersion: pebble.FormatValueSeparation,
+		Merger:             tallyMerger,
 		Logger:             pebbleLog{pebble.DefaultLogger},
 	})
 	if err != nil {

@@ -28,6 +28,10 @@ type projection struct {
 	topic string
 	// expires is true if retention is meant to drop the topic's records.
 	expires bool
+	// aside is true if only traces need it, so that listings do not wait for it.
+	aside bool
+	// single is true if the topic has one partition.
+	single bool
 	// read decodes a record, and returns its origin and how to store it.
 	read func(l *lane, r streams.Record) (schemas.Origin, func(*pebble.Batch) error, error)
 }

@@ -27,7 +27,8 @@ func readVerdict(l *lane, r streams.Record) (schemas.Origin, func(*pebble.Batch)
 		return schemas.Origin{}, nil, err
 	}
 	return verdict.Origin, func(b *pebble.Batch) error {
-		return b.Set(verdictKey(l, r.Offset), encodeEntry(verdict, r.Value), nil)
+		value := encodeEntry(verdict, r.Value)
+		return errors.Join(b.Set(verdictKey(l, r.Offset), value, nil), noteBlind(b, verdict, value), noteFlaw(b, verdict))
 	}, nil
 }
 

@@ -31,6 +31,9 @@ type View struct {
 
 	// lanes has a lane for each partition of each projection, in that order.
 	lanes []*lane
+	// listed are the first of them: those that the listings need.
+	listed    []*lane
+	walkBytes int
 
 	mu sync.Mutex
 	// logTag ties cursors to the log.
@@ -42,10 +45,16 @@ type View struct {
 
 // New returns a view that keeps its files in dir. Run opens them.
 func New(t topology.Topology, dir string, reg prometheus.Registerer) *View {
-	v := &View{topology: t, dir: dir, metrics: newMetrics(reg), state: errStarting, changed: make(chan struct{})}
-	for _, p := range []*projection{&actionable, &informational, &holds} {
+	v := &View{topology: t, dir: dir, metrics: newMetrics(reg), walkBytes: walkBytes, state: errStarting, changed: make(chan struct{})}
+	for _, p := range []*projection{&actionable, &informational, &holds, &lineage, &serves, &declarations} {
 		for partition := range t.Partitions {
 			v.lanes = append(v.lanes, &lane{projection: p, partition: partition})
+			if p.single {
+				break
+			}
+		}
+		if !p.aside {
+			v.listed = v.lanes
 		}
 	}
 	return v
@@ -102,7 +111,7 @@ func (v *View) followAll(ctx context.Context) error {
 		group.Go(func() error { return v.follow(ctx, l) })
 	}
 	group.Go(func() error {
-		if v.await(ctx, func() bool { return reached(v.lanes, ends) }) {
+		if v.await(ctx, func() bool { return reached(v.listed, ends) }) {
 			v.update(func() { v.state = nil })
 		}
 		return v.expire(ctx)
@@ -126,14 +135,14 @@ func (v *View) checkedEnds(ctx context.Context) (ends []int64, err error) {
 	return ends, nil
 }
 
-// Ready returns nil once the view has caught up, or else why it cannot answer.
+// Ready returns nil once the listings have caught up, or else why it cannot answer.
 func (v *View) Ready() error {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.state != nil {
 		return v.state
 	}
-	return faultOf(v.lanes)
+	return faultOf(v.listed)
 }
 
 // Changed returns a channel that is closed when the view next changes.
