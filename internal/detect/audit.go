@@ -32,12 +32,16 @@ func (p *Partition) askAudit(e *schemas.Event, s *storeState) {
 func (p *Partition) beginAudits(store string, s *storeState) (next schemas.Time) {
 	extra := len(s.Audits) - maxAudits
 	s.Audits = slices.DeleteFunc(s.Audits, func(a *provenance.Audit) bool {
-		behind := s.Ledger.Heartbeat != 0 && s.Ledger.Heartbeat < a.At
-		if extra--; behind && a.Deadline > p.out.Now && extra < 0 {
-			next = model.Earliest(next, a.Deadline)
+		behind, until := s.Ledger.Heartbeat != 0 && s.Ledger.Heartbeat < a.At, a.Undecided
+		if behind {
+			until = max(until, a.Deadline)
+		}
+		if extra--; until > p.out.Now && extra < 0 {
+			next = model.Earliest(next, until)
 			return false
 		}
-		a.Blind = behind || s.Findings.Has(model.Blind, ledger.Gap) || s.Findings.Has(model.Blind, ledger.FeedSilent)
+		a.Restart(p.out.Now)
+		a.Blind = behind || until > p.out.Now || s.Findings.Has(model.Blind, ledger.Gap) || s.Findings.Has(model.Blind, ledger.FeedSilent)
 		p.enqueue(&job{Kind: auditJob, Ref: model.Ref{Store: store}, Audit: a})
 		return true
 	})
@@ -49,6 +53,7 @@ func (p *Partition) auditPasses(store string, a *provenance.Audit) []pass {
 		{prefix: rowID(keyRow, store, ""), each: func(id string) {
 			k := p.keys.get(id)
 			a.SeeKey(&k.Provenance, k.Findings, k.Ledger.Unsettled(), p.classifier())
+			a.Undecided = max(a.Undecided, k.Ledger.DecidedBy(a.Begun))
 		}},
 		{prefix: rowID(nodeRow, store, ""), each: func(id string) { a.SeeNode(p.nodes.get(id)) }},
 		{prefix: rowID(sourceRow, store, ""), each: func(id string) {
@@ -59,7 +64,13 @@ func (p *Partition) auditPasses(store string, a *provenance.Audit) []pass {
 }
 
 func (p *Partition) finishAudit(store string, a *provenance.Audit) {
-	s := p.store(store)
+	s := p.editStore(store)
+	if a.Undecided != 0 && !a.Blind {
+		// Something that the store showed may yet be a divergence.
+		s.Audits = append(s.Audits, a)
+		p.wakeStore(store)
+		return
+	}
 	a.End(&s.Provenance, s.Ledger.ScansEnded)
 	p.send(schemas.Feedback{Partition: 0}, message{Store: store, Part: a})
 }

@@ -77,12 +77,6 @@ func (a *auditor) conclude(ctx context.Context, e *schemas.Event, seen postgres.
 	e.Root, e.At = seen.Root, schemas.TimeOf(seen.From)
 	if e.Type == schemas.TypeAudit {
 		e.At = schemas.TimeOf(seen.To)
-		// Until grace has passed, a row that nothing explains is not a finding yet.
-		if s := a.stores[e.Store]; s != nil && s.settings.Grace != nil && seen.Rows > 0 {
-			if err := sleep(ctx, *s.settings.Grace); err != nil {
-				return err
-			}
-		}
 	}
 	return a.append(ctx, e)
 }

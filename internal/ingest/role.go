@@ -145,7 +145,7 @@ func (r *Role) Ready() error {
 func (r *Role) Unprotected() []string {
 	var names []string
 	for _, s := range r.stores {
-		if s.owner == "" {
+		if s.unprotected() {
 			names = append(names, s.name)
 		}
 	}

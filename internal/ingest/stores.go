@@ -79,7 +79,7 @@ func declare(ctx context.Context, appender *topology.Appender, stores []*store) 
 	var events []*schemas.Event
 	for _, s := range stores {
 		events = append(events, s.declaration()...)
-		if s.owner == "" {
+		if s.unprotected() {
 			slog.Warn("the store is unprotected: it has no owner, so a change outside a lease raises no divergence",
 				"store", s.name, "fix", "set stores."+s.name+".owner to the writer that its agents use")
 		}
@@ -122,4 +122,9 @@ func maxSkew(cfg config.Config) time.Duration {
 		return defaultReadLag
 	}
 	return max(slices.Min(lags), minSkew)
+}
+
+// unprotected is false for an index, which is judged against its log and needs no owner.
+func (s *store) unprotected() bool {
+	return s.owner == "" && (s.settings.IndexOf == nil || *s.settings.IndexOf == "")
 }

@@ -61,6 +61,17 @@ func (k *Key) waitEnds(d *doubt) instant {
 	return end
 }
 
+// DecidedBy returns when the observations that had arrived by then will all
+// have been judged, or zero if they have been.
+func (k *Key) DecidedBy(arrived instant) (end instant) {
+	for _, d := range k.Waiting {
+		if d.Arrived <= arrived {
+			end = max(end, k.waitEnds(d))
+		}
+	}
+	return end
+}
+
 func (j *Judge) endWaits() {
 	k := j.Key
 	for i := 0; i < len(k.Waiting); {

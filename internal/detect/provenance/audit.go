@@ -26,6 +26,9 @@ type Audit struct {
 	Window   *Window `cbor:"11,keyasint,omitempty"`
 	// Event is the id of the event that asked, by which its sender knows the verdict.
 	Event string `cbor:"18,keyasint,omitempty"`
+	// Undecided is when the ledger will have judged all that it had been shown when the audit was Begun.
+	Begun     instant `cbor:"19,keyasint,omitempty"`
+	Undecided instant `cbor:"20,keyasint,omitempty"`
 
 	// These count contents that the baseline held, keys, keys, and entries.
 	Contaminated int `cbor:"12,keyasint,omitempty"`
@@ -34,6 +37,12 @@ type Audit struct {
 	Unattested   int `cbor:"15,keyasint,omitempty"`
 	Entries      int `cbor:"16,keyasint,omitempty"`
 	Parts        int `cbor:"17,keyasint,omitempty"`
+}
+
+// Restart begins this partition's part, or begins it again.
+func (a *Audit) Restart(now instant) {
+	a.Begun, a.Undecided, a.Changed, a.Window = cmp.Or(a.Begun, now), 0, false, nil
+	a.Contaminated, a.Violations, a.Tampered, a.Unattested, a.Entries = 0, 0, 0, 0, 0
 }
 
 // End completes this partition's part, after that many scans.
