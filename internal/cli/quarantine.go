@@ -34,6 +34,7 @@ func (c *QuarantineList) Run(ctx context.Context, console *Console) error {
 		return err
 	}
 	query := client.Query{Store: c.Store, Key: c.Key, Limit: int(c.Limit), Cursor: c.Cursor, Unprotected: warnUnprotected(console.Err)}
+	query.Warn = warnOf(console.Err)
 	empty := true
 	for entry, err := range server.Quarantine(ctx, query) {
 		if err != nil {

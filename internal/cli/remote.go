@@ -74,6 +74,22 @@ func warnUnprotected(w io.Writer) func(store string) {
 	}
 }
 
+// warnOf prints the server's warnings without their codes. A follow that
+// connects again is told the same again, and that is printed once a minute.
+func warnOf(w io.Writer) func(warning string) {
+	var last time.Time
+	return func(warning string) {
+		code, text, _ := strings.Cut(warning, ": ")
+		if code == "detector_behind" {
+			if time.Since(last) < time.Minute {
+				return
+			}
+			last = time.Now()
+		}
+		fmt.Fprintf(w, "Warning: %s.\n", escape(text))
+	}
+}
+
 // listed is a verdict whose JSON form has its cursor, as the server's has.
 type listed client.Entry
 

@@ -50,6 +50,7 @@ func (c *Tail) Run(ctx context.Context, console *Console) error {
 	t := tailer{server: server, output: c.Output, w: console.Out, query: client.Query{
 		Store: c.Store, Key: c.Key, Kind: strings.Join(c.Kind, ","), Severity: strings.Join(c.Severity, ","),
 		Since: c.Since.at, Cursor: c.Cursor, Limit: int(c.Limit), Unprotected: warnUnprotected(console.Err),
+		Warn: warnOf(console.Err),
 	}}
 	// The first listing does not follow, so that a wrong address is an error
 	// and not an endless wait.

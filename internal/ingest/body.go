@@ -11,6 +11,7 @@ import (
 
 	"github.com/memvigil/memvigil/internal/ingest/access"
 	"github.com/memvigil/memvigil/internal/input"
+	"github.com/memvigil/memvigil/internal/storegraph"
 	"github.com/memvigil/memvigil/schemas"
 )
 
@@ -21,6 +22,8 @@ type body struct {
 	// reads are among events.
 	events, reads []*schemas.Event
 	bulk          bool
+	// graph is nil until an event declares derived_from.
+	graph *storegraph.Graph
 }
 
 func (b *body) read(w http.ResponseWriter, req *http.Request) *refusal {
@@ -55,10 +58,32 @@ func (b *body) parse(ctx context.Context, source io.Reader) *refusal {
 		if err != nil {
 			return b.explain(err, line)
 		}
+		if refused := b.checkCycle(ctx, e, line); refused != nil {
+			return refused
+		}
 		if refused := b.add(ctx, e); refused != nil {
 			return refused
 		}
 	}
+}
+
+// checkCycle can miss one that a simultaneous request closes. The detector then says blind.
+func (b *body) checkCycle(ctx context.Context, e *schemas.Event, line int) *refusal {
+	if !storegraph.Declares(e) {
+		return nil
+	}
+	if b.graph == nil {
+		ctx, cancel := context.WithTimeout(ctx, b.role.limits.catchUpWait)
+		defer cancel()
+		var err error
+		if b.graph, err = b.role.view.StoreGraph(ctx); err != nil {
+			return unavailable(err)
+		}
+	}
+	if err := b.graph.Apply(e, schemas.TimeOf(time.Now())); err != nil {
+		return b.explain(err, line)
+	}
+	return nil
 }
 
 func (b *body) add(ctx context.Context, e *schemas.Event) *refusal {

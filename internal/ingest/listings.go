@@ -18,13 +18,15 @@ type source struct {
 	parameters []string
 	await      func(context.Context) error
 	open       func(view.Filter, string) (view.Listing, error)
+	// blind says whether to warn of the blind stores, which the listing itself would not show.
+	blind bool
 }
 
 func (r *Role) getVerdicts(w http.ResponseWriter, req *http.Request, grant access.Grant) *refusal {
 	if !grant.Has(access.Control) {
 		return refuse(http.StatusForbidden, "only the role control may list verdicts")
 	}
-	return r.list(w, req, grant, source{verdictParameters, r.view.AwaitVerdicts, r.view.Verdicts})
+	return r.list(w, req, grant, source{verdictParameters, r.view.AwaitVerdicts, r.view.Verdicts, false})
 }
 
 // getQuarantine is closed to feeds: whoever can alter a store is not told what was noticed.
@@ -32,7 +34,7 @@ func (r *Role) getQuarantine(w http.ResponseWriter, req *http.Request, grant acc
 	if !grant.Has(access.Control) && !grant.Has(access.Agent) {
 		return refuse(http.StatusForbidden, "only the roles control and agent may list the quarantine")
 	}
-	return r.list(w, req, grant, source{quarantineParameters, r.view.AwaitHolds, r.view.Holds})
+	return r.list(w, req, grant, source{quarantineParameters, r.view.AwaitHolds, r.view.Holds, true})
 }
 
 func (r *Role) list(w http.ResponseWriter, req *http.Request, grant access.Grant, from source) *refusal {
@@ -54,11 +56,18 @@ func (r *Role) list(w http.ResponseWriter, req *http.Request, grant access.Grant
 	if err != nil {
 		return refuseField(http.StatusBadRequest, "cursor", err.Error())
 	}
+	if from.blind {
+		if err := r.warnOfBlindness(w.Header(), q.filter); err != nil {
+			return unavailable(err)
+		}
+	}
 	for _, name := range r.Unprotected() {
 		if grant.CoversStore(name) && (q.filter.Store == "" || q.filter.Store == name) {
 			w.Header().Add(unprotectedHeader, url.PathEscape(name))
 		}
 	}
-	newStream(r, w, q).send(req.Context(), listing)
+	s := newStream(r, w, q)
+	s.warned = r.warnOfDetector(ctx, w.Header())
+	s.run(req.Context(), func() error { return s.copy(req.Context(), listing) })
 	return nil
 }

@@ -20,6 +20,12 @@ var (
 	verdictParameters    = []string{"store", "key", "kind", "severity", "since", "limit", "cursor", "follow"}
 	quarantineParameters = []string{"store", "key", "limit", "cursor"}
 	severities           = []string{schemas.SeverityInfo, schemas.SeverityWarning, schemas.SeverityCritical}
+	kinds                = []string{
+		"audit_failed", "audit_passed", "benign_rewrite", "blind", schemas.KindCleared, "compaction_skew", "contested",
+		"contradicted", "corrected", "deferred", "divergence", "forget_failed", "forget_unverified", "frame_compromised",
+		"indeterminate", "index_orphan", "index_tampered", "stale_derived", "stale_index", "tainted", "untrusted_source",
+		"unverified", "write_lost",
+	}
 )
 
 // query is what a listing was asked for. A zero limit is none.
@@ -28,6 +34,11 @@ type query struct {
 	cursor string
 	limit  int
 	follow bool
+
+	// These are for traces and dry runs.
+	source  string
+	trusted *bool
+	until   schemas.Time
 }
 
 // parseQuery refuses whatever it would have to ignore or hide, since the caller
@@ -70,11 +81,20 @@ func (q *query) set(name string, values []string) (err error) {
 	case "key":
 		q.filter.Key = value
 	case "kind":
-		q.filter.Kinds = splitList(value)
+		q.filter.Kinds, err = parseList(value, kinds)
 	case "severity":
-		q.filter.Severities, err = parseSeverities(value)
+		q.filter.Severities, err = parseList(value, severities)
 	case "since":
 		q.filter.Since, err = parseSince(value)
+	case "until":
+		q.until, err = parseSince(value)
+	case "source":
+		q.source = value
+	case "trusted":
+		q.trusted = new(bool)
+		if *q.trusted, err = strconv.ParseBool(value); err != nil {
+			return errors.New("must be true or false")
+		}
 	case "cursor":
 		q.cursor = value
 	case "limit":
@@ -95,10 +115,10 @@ func splitList(value string) []string {
 	return strings.FieldsFunc(value, func(r rune) bool { return r == ',' || r == ' ' })
 }
 
-func parseSeverities(value string) ([]string, error) {
+func parseList(value string, known []string) ([]string, error) {
 	list := splitList(value)
-	if slices.ContainsFunc(list, func(s string) bool { return !slices.Contains(severities, s) }) {
-		return nil, errors.New("must be among " + strings.Join(severities, ", "))
+	if slices.ContainsFunc(list, func(s string) bool { return !slices.Contains(known, s) }) {
+		return nil, errors.New("must be among " + strings.Join(known, ", "))
 	}
 	return list, nil
 }

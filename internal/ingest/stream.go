@@ -20,6 +20,8 @@ type stream struct {
 	// room is how many more rows the limit allows.
 	room      int
 	lastWrite time.Time
+	// warned means that the client knows that the detector is behind.
+	warned bool
 }
 
 func newStream(r *Role, w http.ResponseWriter, q query) *stream {
@@ -30,11 +32,14 @@ func newStream(r *Role, w http.ResponseWriter, q query) *stream {
 	return s
 }
 
-// send ends a listing that is cut short with an error line, so that it is not
+// run ends a listing that is cut short with an error line, so that it is not
 // taken for a whole one. A follow has no end to miss when the role stops.
-func (s *stream) send(ctx context.Context, listing view.Listing) {
+func (s *stream) run(ctx context.Context, send func() error) {
 	s.w.Header().Set("Content-Type", "application/x-ndjson")
-	err := s.copy(ctx, listing)
+	err := s.write(nil) // The status goes out before any wait.
+	if err == nil {
+		err = send()
+	}
 	if ctx.Err() != nil && err != nil { // If it is the client that left, nobody reads on.
 		if err = errStopping; s.follow {
 			return
@@ -50,9 +55,6 @@ func (s *stream) send(ctx context.Context, listing view.Listing) {
 }
 
 func (s *stream) copy(ctx context.Context, listing view.Listing) error {
-	if err := s.write(nil); err != nil { // The status goes out before any wait.
-		return err
-	}
 	for {
 		changed := s.role.view.Changed()
 		if err := s.drain(ctx, listing); err != nil || !s.follow || s.room == 0 {
@@ -64,7 +66,7 @@ func (s *stream) copy(ctx context.Context, listing view.Listing) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		if err := s.keepAlive(); err != nil {
+		if err := errors.Join(s.warn(), s.keepAlive()); err != nil {
 			return err
 		}
 	}
@@ -91,6 +93,19 @@ func (s *stream) drain(ctx context.Context, listing view.Listing) error {
 		}
 	}
 	return nil
+}
+
+// warn tells a follower, once each time, that the detector has fallen behind.
+func (s *stream) warn() error {
+	warning, warned := s.role.detectorWarning(), s.warned
+	if s.warned = warning != ""; warned || !s.warned {
+		return nil
+	}
+	line, _ := json.Marshal(struct {
+		Type    string `json:"type"`
+		Warning string `json:"warning"`
+	}{"warning", warning})
+	return s.write(append(line, '\n'))
 }
 
 // keepAlive sends a blank line, but only while silence does mean no verdicts.

@@ -32,7 +32,8 @@ const (
 )
 
 const (
-	cacheBytes    = 16 << 20
+	// The memtables come out of the cache, and a trace needs the index blocks in it.
+	cacheBytes    = 64 << 20
 	memTableBytes = 8 << 20
 )
 

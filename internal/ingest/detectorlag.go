@@ -1,0 +1,130 @@
+package ingest
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/memvigil/memvigil/schemas"
+	"github.com/memvigil/memvigil/topology"
+)
+
+// detectorLag is how long the oldest unjudged event had waited at the last
+// probe of the detectors' group, so that asking is free.
+type detectorLag struct {
+	topology topology.Topology
+	appender *topology.Appender
+	limits   limits
+	waited   atomic.Int64
+	// probed is closed after the first probe.
+	probed chan struct{}
+
+	partitions []progress
+	// moved is when an event was last seen to arrive.
+	moved time.Time
+}
+
+// progress is what the last probe saw of one partition of events.
+type progress struct {
+	next, end int64
+	// since is when the event at next was appended, or zero if it is not overdue.
+	since time.Time
+}
+
+func newDetectorLag(t topology.Topology, appender *topology.Appender, limits limits, reg prometheus.Registerer) *detectorLag {
+	d := &detectorLag{topology: t, appender: appender, limits: limits, probed: make(chan struct{}), partitions: make([]progress, t.Partitions)}
+	promauto.With(reg).NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "memvigil_ingest_detector_lag_seconds",
+		Help: "How long the oldest event that no detector has judged has waited.",
+	}, func() float64 { return time.Duration(d.waited.Load()).Seconds() })
+	return d
+}
+
+// behind returns the wait, if it is past the limit.
+func (d *detectorLag) behind() (time.Duration, bool) {
+	waited := time.Duration(d.waited.Load())
+	return waited, waited > d.limits.detectorLag
+}
+
+func (d *detectorLag) watch(ctx context.Context) error {
+	d.moved = time.Now()
+	d.probe(ctx, true)
+	for close(d.probed); ; d.probe(ctx, false) {
+		select {
+		case <-time.After(d.limits.detectorProbe):
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+func (d *detectorLag) probe(ctx context.Context, first bool) {
+	var waited time.Duration
+	for i := range d.partitions {
+		p, began := &d.partitions[i], time.Now()
+		// While the log does not say, the detector is not known to work.
+		if err := d.look(ctx, i, first); err != nil && p.since.IsZero() {
+			p.since = began
+		}
+		if !p.since.IsZero() {
+			waited = max(waited, began.Sub(p.since))
+		}
+		d.waited.Store(max(d.waited.Load(), int64(waited)))
+	}
+	d.waited.Store(int64(waited))
+	// With no event to judge, a dead detector would not show, and its timers would not fire.
+	if waited == 0 && time.Since(d.moved) > d.limits.detectorIdle {
+		ctx, cancel := context.WithTimeout(ctx, probeWait)
+		defer cancel()
+		_ = d.appender.Append(ctx, &schemas.Event{Type: schemas.TypeTick}) // The next probe tries again.
+	}
+}
+
+func (d *detectorLag) look(ctx context.Context, partition int, first bool) error {
+	ctx, cancel := context.WithTimeout(ctx, probeWait)
+	defer cancel()
+	t, p := d.topology, &d.partitions[partition]
+	topic := t.Name(topology.Events)
+	start, end, err := t.Log.Bounds(ctx, topic, partition)
+	if err != nil {
+		return err
+	}
+	now := progress{next: p.next, end: end}
+	if now.next != end {
+		if now.next, err = t.Log.Committed(ctx, t.Name(topology.Detector.Name), topic, partition); err != nil {
+			return err
+		}
+		now.next = max(now.next, start)
+	}
+	switch {
+	case now.next >= end, now.next >= p.end && !first: // It has judged all that the last probe saw.
+	case now.next == p.next && !p.since.IsZero():
+		now.since = p.since
+	default:
+		if now.since, err = d.appended(ctx, partition, now.next); err != nil {
+			return err
+		}
+	}
+	if end != p.end {
+		d.moved = time.Now()
+	}
+	*p = now
+	return nil
+}
+
+// appended returns the time of the first input from offset on.
+func (d *detectorLag) appended(ctx context.Context, partition int, offset int64) (time.Time, error) {
+	batch, err := d.topology.Log.Fetch(ctx, d.topology.Name(topology.Events), partition, offset, 0)
+	for _, record := range batch.Records {
+		switch input, _ := schemas.Decode(record.Value); m := input.(type) {
+		case *schemas.Event:
+			return m.Stamp.Appended.Time(), nil
+		case *schemas.Feedback:
+			return m.At.Time(), nil
+		}
+	}
+	return time.Now(), err
+}
