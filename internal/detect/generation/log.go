@@ -17,6 +17,8 @@ type Log struct {
 	Appended bool `cbor:"4,keyasint,omitempty"`
 	// Intent is the last ledgered write that a record was taken for.
 	Intent uint64 `cbor:"5,keyasint,omitempty"`
+	// Copies are the latest, in case one has overtaken its record.
+	Copies []move `cbor:"6,keyasint,omitempty"`
 	bounds
 }
 
@@ -69,7 +71,7 @@ func (l *Log) Show(c content) {
 // Append adds r and reports whether it is new. Call Advance after it.
 func (l *Log) Append(r *Record) bool {
 	at := r.origin()
-	if l.any(func(old *Record) bool { return old.isAt(at) }) || l.mark(at).Floor.covers(at) {
+	if l.holder(at) != nil || l.mark(at).Floor.covers(at) {
 		return false
 	}
 	if r.ValidFrom <= r.At {
@@ -77,6 +79,7 @@ func (l *Log) Append(r *Record) bool {
 	}
 	l.Appended = true
 	l.add(r)
+	l.reclaim(r)
 	return true
 }
 
@@ -90,23 +93,6 @@ func (l *Log) add(r *Record) {
 		i = len(l.Records)
 	}
 	l.Records = slices.Insert(l.Records, i, r)
-}
-
-// Copy gives the address of c to a record with its content: the live one, else the last.
-func (l *Log) Copy(c *Record) {
-	to := c.origin()
-	if l.any(func(r *Record) bool { return r.isAt(to) }) {
-		return
-	}
-	m, original := l.mark(to), l.Current()
-	for i := len(l.Records) - 1; i >= 0 && (original == nil || original.Content != c.Content); i-- {
-		original = l.Records[i]
-	}
-	if original != nil && original.Content == c.Content {
-		original.copied(to, c.At)
-	} else if l.Forgot {
-		m.Blur.reach(to)
-	}
 }
 
 // Advance decides which record is live now, and returns when a valid_from next comes, or zero.
@@ -132,7 +118,7 @@ func (l *Log) Advance(now instant, segments Segments) (next instant) {
 	}
 	for _, r := range l.Records {
 		if target := l.target(r); target != nil && r.ValidFrom == 0 {
-			r.Supersedes, target.Superseded = nil, true
+			target.Superseded = true
 			replace(target, r)
 		}
 	}
@@ -151,7 +137,7 @@ func (l *Log) Advance(now instant, segments Segments) (next instant) {
 	return next
 }
 
-// target returns the record that r has yet to supersede, once it has arrived.
+// target returns the record that r supersedes, once it has arrived.
 func (l *Log) target(r *Record) *Record {
 	if r.Supersedes == nil {
 		return nil

@@ -24,7 +24,7 @@ type Record struct {
 	Ledgered bool       `cbor:"6,keyasint,omitempty"`
 	// ValidFrom is zero once it has come.
 	ValidFrom instant `cbor:"7,keyasint,omitempty"`
-	// Supersedes is kept until it has taken effect, on the record Target.
+	// Target is the record that Supersedes means, once it has arrived.
 	Supersedes *Stamp `cbor:"8,keyasint,omitempty"`
 	Target     uint64 `cbor:"9,keyasint,omitempty"`
 	Superseded bool   `cbor:"10,keyasint,omitempty"`
