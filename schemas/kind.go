@@ -172,36 +172,3 @@ func duration() kind[time.Duration] {
 	k.toJSON = func(d time.Duration) any { return d.String() }
 	return k.where(notNegative)
 }
-
-// evidence is an object in JSON, and that object's text in Avro. Its numbers
-// are read as json.Number, so that none is rounded.
-func evidence() kind[map[string]any] {
-	orEmpty := func(m map[string]any) any {
-		if m == nil {
-			return struct{}{}
-		}
-		return m
-	}
-	return kind[map[string]any]{
-		toAvro: func(m map[string]any) (any, error) { return json.Marshal(orEmpty(m)) },
-		fromAvro: func(native any) (map[string]any, error) {
-			s, _ := native.(string)
-			return parseEvidence([]byte(s))
-		},
-		toJSON:   orEmpty,
-		fromJSON: parseEvidence,
-		isZero:   func(m map[string]any) bool { return len(m) == 0 },
-	}
-}
-
-func parseEvidence(raw []byte) (m map[string]any, err error) {
-	decoder := json.NewDecoder(bytes.NewReader(raw))
-	decoder.UseNumber()
-	if decoder.Decode(&m) != nil {
-		return nil, errNotObject
-	}
-	if len(m) == 0 {
-		m = nil
-	}
-	return m, nil
-}

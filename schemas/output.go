@@ -58,8 +58,7 @@ type Verdict struct {
 	// Withhold is false on a cleared.
 	Withhold bool
 	Action   string
-	// Evidence holds JSON values, and never memory text.
-	Evidence map[string]any
+	Evidence Evidence
 	Origin   Origin
 }
 

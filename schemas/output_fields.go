@@ -33,7 +33,7 @@ var verdictFields = fields[Verdict]{
 	bind("segment", nameKind, func(v *Verdict) *string { return &v.Segment }),
 	bind("withhold", boolKind, func(v *Verdict) *bool { return &v.Withhold }).shown(),
 	bind("action", nameKind, func(v *Verdict) *string { return &v.Action }),
-	bind("evidence", evidence(), func(v *Verdict) *map[string]any { return &v.Evidence }).shown(),
+	bind("evidence", evidence(), func(v *Verdict) *Evidence { return &v.Evidence }).shown(),
 	bind("origin", originKind, func(v *Verdict) *Origin { return &v.Origin }),
 }
 

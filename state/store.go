@@ -91,7 +91,8 @@ func (s *Store) Scan(from, to []byte, visit func(key, value []byte) bool) {
 func (s *Store) Next() int64 { return s.next }
 
 // Commit writes everything since the last Commit, and next, in one batch. It
-// does not wait for the disk: what a power cut takes is recomputed from the log.
+// does not wait for the disk: a crash takes the last commits, whole, and they
+// are recomputed from the log.
 func (s *Store) Commit(next int64) error {
 	for _, q := range s.queues {
 		s.save(q)
@@ -112,7 +113,7 @@ func (s *Store) Commit(next int64) error {
 func (s *Store) Err() error { return s.err }
 
 // Close drops what has not been committed.
-func (s *Store) Close() error { return errors.Join(s.batch.Close(), s.db.Close()) }
+func (s *Store) Close() error { return errors.Join(s.batch.Close(), s.db.Flush(), s.db.Close()) }
 
 func (s *Store) fail(err error) {
 	if err != nil && s.err == nil {

@@ -10,6 +10,8 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
+	"runtime/debug"
 	"slices"
 	"sync"
 
@@ -42,8 +44,14 @@ type App struct {
 	err      error
 }
 
+const gcPercent = 200
+
 // Run runs roles until ctx ends, and then returns nil, or until one fails.
 func Run(ctx context.Context, cfg config.Config, roles ...Role) error {
+	// State is in Pebble, so the heap is small, and Go would collect it very often.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	a, err := Start(ctx, cfg, roles...)
 	if err != nil {
 		return err

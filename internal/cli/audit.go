@@ -73,7 +73,7 @@ func (c *Audit) await(ctx context.Context, server *client.Client, sent ingest.Au
 				failure = err
 				break
 			}
-			if query.Cursor = entry.Cursor; entry.Verdict.Evidence["audit"] == sent.ID {
+			if query.Cursor = entry.Cursor; entry.Verdict.Evidence.Fields()["audit"] == sent.ID {
 				return entry, nil
 			}
 		}

@@ -10,7 +10,7 @@ import (
 
 // auditText says how an audit of the store as of at came out, and what to do next.
 func auditText(v *schemas.Verdict, at schemas.Time) string {
-	fact := func(name string) string { return evidenceText(v.Evidence[name]) }
+	fact := func(name string) string { return evidenceText(v.Evidence.Fields()[name]) }
 	subject := fmt.Sprintf("%s against baseline %s, as of %s", word(v.Store), fact("baseline"), at.Time().Format(textTime))
 	var lines []string
 	if v.Kind == model.AuditPassed.Name {
@@ -20,7 +20,7 @@ func auditText(v *schemas.Verdict, at schemas.Time) string {
 		lines = append(lines, fmt.Sprintf("FAILED (%s, %s): %s", word(v.Reason), word(v.Severity), subject), why, "Next: "+next)
 	}
 	lines = append(lines, "", "entries        "+fact("entries"), "root           "+fact("root"))
-	if _, known := v.Evidence["baseline_root"]; known {
+	if _, known := v.Evidence.Fields()["baseline_root"]; known {
 		lines = append(lines, "baseline root  "+fact("baseline_root"), "baseline time  "+fact("baseline_at"), "trusted then   "+fact("trusted_at_baseline"))
 	}
 	return strings.Join(lines, "\n")
@@ -35,7 +35,7 @@ func auditAdvice(v *schemas.Verdict, fact func(string) string) (why, next string
 		return "The store has no baseline of that name.", "check the name, or take it with " + rebase + "."
 	case "baseline_contaminated":
 		why = "The baseline held content that is now known to be bad (entries: " + fact("bad_in_baseline") + ")."
-		if _, named := v.Evidence["untrusted_source"]; named {
+		if _, named := v.Evidence.Fields()["untrusted_source"]; named {
 			why = "The baseline was taken while " + fact("untrusted_source") + ", which has written to the store, is not trusted."
 		}
 		return why + " A matching root proves nothing.", review + ", replace or forget it, and then run " + rebase + "."

@@ -43,11 +43,12 @@ func verdictText(v *schemas.Verdict) string {
 	if v.Withhold {
 		line.WriteString("  withheld")
 	}
-	for i, name := range slices.Sorted(maps.Keys(v.Evidence)) {
+	evidence := v.Evidence.Fields()
+	for i, name := range slices.Sorted(maps.Keys(evidence)) {
 		if i == 0 {
 			line.WriteByte(' ')
 		}
-		fmt.Fprintf(&line, " %s=%s", word(name), evidenceText(v.Evidence[name]))
+		fmt.Fprintf(&line, " %s=%s", word(name), evidenceText(evidence[name]))
 	}
 	return line.String()
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"encoding/json"
 	"strconv"
 	"strings"
 	"testing"
@@ -14,9 +15,13 @@ import (
 
 func TestUsersTextCannotDriveTheTerminal(t *testing.T) {
 	const hostile = "a\x1b[2J\nb\u202e\u009b\xff"
+	evidence, err := json.Marshal(map[string]any{hostile: hostile, "list": []any{hostile}})
+	if err != nil {
+		t.Fatal(err)
+	}
 	line := verdictText(&schemas.Verdict{
 		Kind: hostile, Reason: hostile, Severity: hostile, Store: hostile, Key: hostile,
-		Evidence: map[string]any{hostile: hostile, "list": []any{hostile}},
+		Evidence: schemas.Evidence(evidence),
 	}) + answerText(&schemas.Answer{Read: hostile, Answer: hostile, Store: hostile, Key: hostile})
 	if !utf8.ValidString(line) || strings.ContainsFunc(line, func(r rune) bool { return !unicode.IsPrint(r) }) {
 		t.Errorf("%q", line)

@@ -76,12 +76,12 @@ func (k *key) Link(l provenance.Link) {
 }
 
 // Adopt implements provenance.World.
-func (k *key) Adopt(l provenance.Link, s provenance.Status) {
-	if l.Parent.Content.Present() {
-		k.p.storage.Set([]byte(children(l.Parent)+contentID(nodeRow, l.Child)), nil)
-	}
-	k.p.notify(l, s)
+func (k *key) Adopt(l provenance.Link) {
+	k.p.storage.Set([]byte(children(l.Parent)+contentID(nodeRow, l.Child)), nil)
 }
+
+// Notify implements provenance.World.
+func (k *key) Notify(l provenance.Link, s provenance.Status) { k.p.notify(l, s) }
 
 // Announce implements provenance.World.
 func (k *key) Announce(c model.Content, s provenance.Status) {

@@ -96,7 +96,7 @@ func TestContentPlantedInAnIndexIsFoundAndNeverServed(t *testing.T) {
 		}
 		open := map[string]bool{}
 		for _, v := range verdictsOf(outputs) {
-			if v.Key == "a" && v.Evidence["observed"] == planted.String() && v.Severity != schemas.SeverityInfo {
+			if v.Key == "a" && v.Evidence.Fields()["observed"] == planted.String() && v.Severity != schemas.SeverityInfo {
 				open[v.Finding] = true
 			} else if v.Kind == schemas.KindCleared {
 				delete(open, v.Finding)
@@ -211,7 +211,7 @@ func TestForgottenRecordsCauseNoFalsePage(t *testing.T) {
 		w.tell(start, stamped(schemas.TypeWALAppend, "k", 1, 3, 3)),
 		w.tell(start, stamped(schemas.TypeIndexEntry, "k", 1, 3, 3)),
 		w.tell(start.Add(time.Minute), stamped(schemas.TypeRead, "k", 1, 3, 3)))
-	if v := verdictsOf(outputs); len(v) != 1 || v[0].Reason != "unexplained" || v[0].Evidence["history_limit"] != true {
+	if v := verdictsOf(outputs); len(v) != 1 || v[0].Reason != "unexplained" || v[0].Evidence.Fields()["history_limit"] != true {
 		t.Fatalf("an index far behind gave %s", asJSON(v))
 	}
 	w.tell(start.Add(time.Minute), stamped(schemas.TypeIndexEntry, "k", 1, records, "planted"))

@@ -96,7 +96,7 @@ func story(log []logged, key string, upTo int64) string {
 // observed returns the offset of the observation that v is about, which may have waited.
 func observed(log []logged, v *schemas.Verdict) int64 {
 	for offset, l := range log {
-		if (l.event.Key == v.Key || l.event.Key == "") && l.event.At.String() == v.Evidence["observed_at"] {
+		if (l.event.Key == v.Key || l.event.Key == "") && l.event.At.String() == v.Evidence.Fields()["observed_at"] {
 			return int64(offset)
 		}
 	}

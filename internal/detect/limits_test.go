@@ -113,7 +113,7 @@ func TestASweepIsBoundedAndAReadDoesNotWaitForIt(t *testing.T) {
 func TestTheRulesImportNoIO(t *testing.T) {
 	const module = "github.com/memvigil/memvigil/"
 	allowed := []string{
-		"cmp", "crypto/sha256", "encoding/binary", "encoding/hex", "fmt", "math", "slices", "strconv", "strings", "time",
+		"cmp", "crypto/sha256", "encoding/binary", "encoding/hex", "encoding/json", "fmt", "math", "slices", "strconv", "strings", "time",
 		"github.com/cespare/xxhash/v2", "github.com/fxamacker/cbor/v2", module + "schemas",
 	}
 	err := filepath.WalkDir(".", func(dir string, entry fs.DirEntry, err error) error {

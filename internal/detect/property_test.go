@@ -44,7 +44,7 @@ func TestPlantedContentIsFoundAndNeverServed(t *testing.T) {
 		for _, output := range newWorker(t).run(w.log) {
 			switch o := output.(type) {
 			case *schemas.Verdict:
-				found[o.Key] = found[o.Key] || (o.Kind == "divergence" && o.Evidence["observed"] == planted.String())
+				found[o.Key] = found[o.Key] || (o.Kind == "divergence" && o.Evidence.Fields()["observed"] == planted.String())
 			case *schemas.Answer:
 				if o.Answer == schemas.Serve && w.log[o.Origin.Offset].event.Hash == planted {
 					t.Fatalf("served\n%s", story(w.log, o.Key, o.Origin.Offset))

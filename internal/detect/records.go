@@ -40,6 +40,7 @@ func (k *key) takeIntent(r *generation.Record) {
 			claim := cmp.Or(w.Meta.Claim, r.Meta.Claim)
 			r.Meta, r.At, r.Ledgered, k.Log.Intent = w.Meta, w.At, true, w.Seq
 			r.Meta.Claim = claim
+			k.ledger.Logged(w)
 			return
 		}
 	}

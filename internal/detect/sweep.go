@@ -17,7 +17,7 @@ const (
 	// busyEvery events. Feedback takes them no further, and neither goes on past
 	// outputsPerTick, so that reads do not queue behind what they cause.
 	rowsPerTick    = 2048
-	outputsPerTick = 512
+	outputsPerTick = 192
 	busyRows       = 256
 	busyEvery      = 64
 	// maxSweeps limits a store's unfinished sweeps. Past it the oldest is finished at once.

@@ -73,7 +73,7 @@ func must[T any](v T, err error) T {
 }
 
 // cachedRows is the size of each of a table's two generations.
-const cachedRows = 4096
+const cachedRows = 1024
 
 // table is a write-back cache of decoded rows. A pointer that it returns is
 // good until the next trim.

@@ -29,7 +29,7 @@ func TestAMatchingRootIsRefusedOnceItsSourceIsDistrusted(t *testing.T) {
 	}
 	r.want(r.post(r.admin, `{"type":"trust","source":"tool","trusted":false}`), http.StatusOK, "")
 	refused := r.outcome(r.submit(auditMem).ID, "baseline_contaminated")
-	if refused.Evidence["root"] != baseline.Root || refused.Evidence["baseline_root"] != baseline.Root || *baseline.Rows != 2 {
+	if refused.Evidence.Fields()["root"] != baseline.Root || refused.Evidence.Fields()["baseline_root"] != baseline.Root || *baseline.Rows != 2 {
 		t.Fatalf("the baseline is %+v, and the evidence %v", baseline, refused.Evidence)
 	}
 }

@@ -86,7 +86,7 @@ func (r *rig) outcome(id, reason string) (verdict schemas.Verdict) {
 	r.t.Helper()
 	r.eventually(func() error {
 		for _, verdict = range r.verdicts(client.Query{Kind: "audit_passed,audit_failed"}) {
-			if verdict.Evidence["audit"] == id {
+			if verdict.Evidence.Fields()["audit"] == id {
 				return nil
 			}
 		}

@@ -52,7 +52,7 @@ func (r *Role) apply(ctx context.Context, p *partition, records []streams.Record
 		verdict, cause := schemas.DecodeAs[*schemas.Verdict](record.Value)
 		switch {
 		case cause == nil:
-			if hold := p.quarantine.apply(verdict, record.Value); hold != nil && !replayed {
+			if hold := p.quarantine.apply(verdict); hold != nil && !replayed {
 				holds = append(holds, hold)
 			}
 		case errors.Is(cause, schemas.ErrUnknownSchema):

@@ -35,9 +35,8 @@ func loadQuarantine(store *state.Store) (*quarantine, error) {
 	return q, store.Err()
 }
 
-// apply returns the hold that a verdict begins or ends, if any. encoded is the
-// verdict as it came, which is what an open hold keeps.
-func (q *quarantine) apply(v *schemas.Verdict, encoded []byte) *schemas.Hold {
+// apply returns the hold that a verdict begins or ends, if any.
+func (q *quarantine) apply(v *schemas.Verdict) *schemas.Hold {
 	if !q.summary.Marks.Fresh(v.Origin) {
 		return nil
 	}
@@ -48,10 +47,8 @@ func (q *quarantine) apply(v *schemas.Verdict, encoded []byte) *schemas.Hold {
 		q.summary.Open--
 		return &schemas.Hold{Finding: v.Finding, Verdict: *v, Origin: v.Origin}
 	case !cleared && v.Withhold:
-		if q.store.Get(key) == nil {
-			q.summary.Open++
-		}
-		q.store.Set(key, encoded)
+		q.summary.Open++
+		q.store.Set(key, nil)
 		return &schemas.Hold{Finding: v.Finding, Open: true, Verdict: *v, Origin: v.Origin}
 	default:
 		return nil

@@ -33,8 +33,8 @@ const (
 
 const (
 	// The memtables come out of the cache, and a trace needs the index blocks in it.
-	cacheBytes    = 64 << 20
-	memTableBytes = 8 << 20
+	cacheBytes    = 96 << 20
+	memTableBytes = 16 << 20
 )
 
 // identity is what a view was built from.
@@ -58,12 +58,16 @@ type database struct {
 }
 
 func (d *database) open(dir string, id identity) error {
+	// A burst of verdicts is mostly writes, so they are merged down several flushes at a time.
 	db, err := pebble.Open(dir, &pebble.Options{
-		CacheSize:          cacheBytes,
-		MemTableSize:       memTableBytes,
-		FormatMajorVersion: pebble.FormatValueSeparation,
-		Merger:             tallyMerger,
-		Logger:             pebbleLog{pebble.DefaultLogger},
+		CacheSize:             cacheBytes,
+		MemTableSize:          memTableBytes,
+		FormatMajorVersion:    pebble.FormatVirtualSSTables,
+		L0CompactionThreshold: 8,
+		L0StopWritesThreshold: 32,
+		DisableWAL:            true,
+		Merger:                tallyMerger,
+		Logger:                pebbleLog{pebble.DefaultLogger},
 	})
 	if err != nil {
 		return err
@@ -108,7 +112,7 @@ func (d *database) close() error {
 	defer d.mu.Unlock()
 	db := d.db
 	d.db = nil
-	return db.Close()
+	return errors.Join(db.Flush(), db.Close())
 }
 
 // use keeps the database open while fn runs, so fn must not wait for a client.

@@ -37,7 +37,7 @@ func noteFlaw(b *pebble.Batch, v *schemas.Verdict) error {
 	case slices.Contains(condemning, v.Clears) && slices.Contains(pardons, v.Reason):
 		return b.Delete(append(flawPrefix(v.Store, v.Key), v.Finding...), nil)
 	case v.Kind == model.Corrected.Name:
-		written, _ := v.Evidence["written_at"].(string)
+		written, _ := v.Evidence.Fields()["written_at"].(string)
 		f.Written, _ = schemas.ParseTime(written)
 		f.Corrected = v.At
 	case !slices.Contains(condemning, v.Kind) || slices.Contains(heldBefore, v.Reason):
@@ -57,7 +57,7 @@ func noteFlaw(b *pebble.Batch, v *schemas.Verdict) error {
 // contentOf returns the content that a verdict is about, or a zero hash.
 func contentOf(v *schemas.Verdict) schemas.Hash {
 	for _, field := range [...]string{"content", "observed"} {
-		if digits, ok := v.Evidence[field].(string); ok {
+		if digits, ok := v.Evidence.Fields()[field].(string); ok {
 			hash, _ := schemas.ParseHash(digits)
 			return hash
 		}

@@ -22,6 +22,12 @@ func (j *Judge) prove(candidates []*Write) {
 	}
 }
 
+// Logged takes a log store's record of w as its feed showing w.
+func (j *Judge) Logged(w *Write) {
+	j.prove([]*Write{w})
+	j.looked(&Observation{Seq: j.Key.next(), Content: w.Content})
+}
+
 // checkPuts is L11 for the puts that the store's feed should have shown by now.
 func (j *Judge) checkPuts() {
 	k := j.Key

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"encoding/json"
 	"slices"
 
 	"github.com/memvigil/memvigil/schemas"
@@ -8,6 +9,18 @@ import (
 
 // Evidence is what a person needs in order to act on a verdict.
 type Evidence = map[string]any
+
+// text writes the fields in the order of their names.
+func text(e Evidence) schemas.Evidence {
+	if len(e) == 0 {
+		return ""
+	}
+	written, err := json.Marshal(e)
+	if err != nil {
+		panic(err) // The rules give only strings, numbers and lists and maps of them.
+	}
+	return schemas.Evidence(written)
+}
 
 // maxListed limits a list in evidence, so that a verdict always fits in a record.
 const maxListed = 8
@@ -66,9 +79,10 @@ type Report struct {
 func (r Report) Note(kind Kind, reason string, evidence Evidence) *schemas.Verdict {
 	v := &schemas.Verdict{
 		Kind: kind.Name, Severity: kind.Severity, Action: kind.Action, Withhold: kind.Withhold,
-		Reason: reason, Store: r.Store, Key: r.Key, Segment: r.Segment, Evidence: evidence,
+		Reason: reason, Store: r.Store, Key: r.Key, Segment: r.Segment,
 	}
 	if !r.Mute {
+		v.Evidence = text(evidence)
 		r.Out.verdict(v)
 	}
 	return v

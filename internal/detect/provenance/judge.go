@@ -13,10 +13,11 @@ type World interface {
 	// Past returns the row of a content that is not live, or nil. Save stores one, or deletes it if n is nil.
 	Past(c content) *Node
 	Save(c content, n *Node)
-	// Link sends l to its parent, and Adopt registers its child and replies to it.
+	// Link sends l to its parent, and Notify sends a status to its child.
 	Link(l Link)
-	Adopt(l Link, s Status)
-	// Announce tells the children of c its status.
+	Notify(l Link, s Status)
+	// Adopt gives the child of l a row under its parent, and Announce notifies the children of c that have one.
+	Adopt(l Link)
 	Announce(c content, s Status)
 	// Sourced records that a source has written to the store.
 	Sourced(source string)
@@ -196,7 +197,7 @@ func (j *Judge) Finish(suspect bool) {
 	}
 	for _, t := range j.told {
 		if t.node.Status.gist() != t.gist {
-			j.World.Announce(t.node.Content, t.node.Told())
+			j.announce(t.node)
 		}
 	}
 	j.reply()
@@ -222,8 +223,29 @@ func (j *Judge) reply() {
 		if n := j.node(l.Parent.Content, false); n != nil {
 			n.Cited, status = true, n.Told()
 			j.Key.mark(n.Content, func(h *holding) { h.Cited = true })
+			j.adopt(n, l)
 		}
-		j.World.Adopt(l, status)
+		j.World.Notify(l, status)
+	}
+}
+
+func (j *Judge) adopt(n *Node, l Link) {
+	switch {
+	case slices.Contains(n.Children, l.Child):
+	case len(n.Children) < maxChildren:
+		n.Children = append(n.Children, l.Child)
+	default:
+		n.Prolific = true
+		j.World.Adopt(l)
+	}
+}
+
+func (j *Judge) announce(n *Node) {
+	for _, child := range n.Children {
+		j.World.Notify(Link{Parent: j.ref(n.Content), Child: child}, n.Told())
+	}
+	if n.Prolific {
+		j.World.Announce(n.Content, n.Told())
 	}
 }
 

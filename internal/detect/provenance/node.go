@@ -20,6 +20,8 @@ const (
 	// maxSpans limits the stretches for which it is known to have been held.
 	// Past it the oldest two become one.
 	maxSpans = 4
+	// maxChildren limits the children that its own row lists.
+	maxChildren = 4
 )
 
 // Node is one content of one key.
@@ -54,6 +56,9 @@ type Node struct {
 	// Recorded means that it is on the lineage topic, and Amended that it has changed since.
 	Recorded bool `cbor:"18,keyasint,omitempty"`
 	Amended  bool `cbor:"19,keyasint,omitempty"`
+	// Children are its first few. Prolific means that there are more, in rows of their own.
+	Children []model.Ref `cbor:"20,keyasint,omitempty"`
+	Prolific bool        `cbor:"21,keyasint,omitempty"`
 }
 
 // Sighting is one write of a content.

@@ -78,7 +78,7 @@ func (j *Judge) taintEvidence(n *Node, by *edge) model.Evidence {
 		for _, ancestor := range by.path() {
 			path = append(path, describe(ancestor))
 		}
-		e["path"], e["depth"] = append(path, describe(cause.Root)), by.Status.Depth+1
+		e["path"], e["depth"] = append(path, describe(model.Ref{Store: cause.Root.Store, Key: cause.Root.Key})), by.Status.Depth+1
 	}
 	root := describe(cause.Root)
 	if root["kind"] = cause.Kind; cause.Source != "" {
