@@ -139,13 +139,18 @@ func (k *key) member() *witness.Member {
 	if o := k.Ledger.Stray; o != nil {
 		entry, m.Void = &ledger.Write{Seq: o.Seq, Content: o.Content, Meta: o.Meta, At: o.At, EndAt: o.At, Adopted: true}, true
 	}
-	m.Holds = k.claim(entry)
+	if m.Holds = k.claim(entry); entry.Content == model.Unnamed {
+		// Until its content is known, it is only an intent.
+		m.Holds.Claim = model.Unnamed
+	}
 	m.Attested = !entry.Adopted || k.provenance.Trust.Attests(provenance.Sighting{Source: entry.Meta.Source, At: entry.At, Vouched: k.vouched(entry)})
 	m.Permitted = m.Attested || entry.Permitted || entry.Swept
-	if n := k.provenance.Examine(entry.Content); n != nil {
-		m.Void = m.Void || n.Poisoned
-	}
 	m.Void = m.Void || k.Findings.Has(model.Divergence, entry.Content)
+	m.Discredited = m.Void
+	if n := k.provenance.Examine(entry.Content); n != nil && n.Poisoned {
+		kind := n.Status.Cause.Kind
+		m.Void, m.Discredited = true, m.Void || (kind != model.Contradicted.Name && kind != model.FrameCompromised.Name)
+	}
 	for _, parent := range entry.Meta.Parents {
 		if parent.Key == k.report.Key && parent.Store != k.report.Store {
 			m.Cites = append(m.Cites, parent.Store)

@@ -102,3 +102,11 @@ func observed(log []logged, v *schemas.Verdict) int64 {
 	}
 	return v.Origin.Offset
 }
+
+// forgetCaches makes the rules read every row from its stored form again.
+func (w *worker) forgetCaches() {
+	w.check(w.rules.Flush())
+	var err error
+	w.rules, err = detect.Open(w.state, w.number, w.count)
+	w.check(err)
+}

@@ -81,7 +81,10 @@ func (c *cluster) append(e schemas.Event) {
 
 // drain works in a random order until nothing is left to do by the clock.
 func (c *cluster) drain() {
-	for {
+	for steps := 0; ; steps++ {
+		if steps > 50_000 {
+			c.found.t.Fatal("the feedback does not end")
+		}
 		var busy []int
 		for n, w := range c.workers {
 			if wake, ok := w.rules.Wake(); ok && wake <= c.clock && w.next == int64(len(c.logs[n])) {
@@ -246,7 +249,7 @@ func TestPartitionsBatchesRedeliveryAndRestartsChangeNoFinding(t *testing.T) {
 
 // The graph is random, cycles included, and trust events overtake the taint of earlier ones.
 func TestTaintIsExactlyWhatADistrustedSourceReaches(t *testing.T) {
-	const nodes, sources = 14, 5
+	const nodes, sources = 16, 6
 	for seed := range *seeds / 4 {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			rng := rand.New(rand.NewPCG(seed, 2))
@@ -257,7 +260,7 @@ func TestTaintIsExactlyWhatADistrustedSourceReaches(t *testing.T) {
 				if n < sources {
 					e.Source = []string{fmt.Sprint("s", n)}
 				}
-				for range rng.IntN(3) {
+				for range rng.IntN(2 + int(seed%4)) {
 					parent := rng.IntN(nodes)
 					children[parent] = append(children[parent], n)
 					e.DerivedFrom = append(e.DerivedFrom, schemas.Parent{Store: "mem", Key: fmt.Sprint(parent), Hash: hashOf(parent)})

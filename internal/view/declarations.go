@@ -86,6 +86,6 @@ func (t *trustRules) distrust(n *node) uint64 {
 	for i, w := range n.writes {
 		writes[i] = provenance.Sighting{Source: w.Source, At: w.At, Writer: w.Writer, Vouched: w.Vouched}
 	}
-	rule, _, _ := t.Distrusted(writes)
+	rule, _ := t.Distrusted(writes)
 	return rule.Seq
 }

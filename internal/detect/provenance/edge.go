@@ -22,6 +22,9 @@ type edge struct {
 	// write did: the content inherits its claim, or indexes it.
 	Former  bool `cbor:"5,keyasint,omitempty"`
 	Implied bool `cbor:"6,keyasint,omitempty"`
+	// Flips counts a back edge's changes of cause, and Offered is one that it has put off.
+	Flips   int     `cbor:"7,keyasint,omitempty"`
+	Offered *Status `cbor:"8,keyasint,omitempty"`
 }
 
 // path lists the ancestors from the parent up to, but without, the root.
@@ -98,7 +101,8 @@ func (j *Judge) Imply(c content, parents []model.Ref) {
 }
 
 func (n *Node) awaitsParents() bool {
-	return slices.ContainsFunc(n.Edges, func(e *edge) bool { return !e.Replied })
+	return slices.ContainsFunc(n.Edges, func(e *edge) bool { return !e.Replied }) ||
+		slices.ContainsFunc(n.Roots, func(r *root) bool { return !r.Replied })
 }
 
 // Linked takes a new child of this key.
@@ -121,17 +125,11 @@ func (j *Judge) Noticed(notice Notice) {
 	if notice.AsOf != 0 {
 		n.resolve(notice.Link)
 	}
-	i := n.edge(notice.Parent, 0)
-	if i < 0 {
-		return
+	n.hearRoot(notice)
+	if i := n.edge(notice.Parent, 0); i >= 0 {
+		n.hear(n.Edges[i], notice.Status)
 	}
-	e := n.Edges[i]
-	for _, c := range []*Cause{e.Status.Cause, notice.Status.Cause, n.Status.Cause} {
-		if notice.Status.dead(c) {
-			n.Status.bury(c)
-		}
-	}
-	e.Status, e.Status.Dead, e.Replied = notice.Status, nil, true
+	j.askRoots(n)
 }
 
 // resolve gives an edge the content that its parent held when it was cited.

@@ -108,33 +108,24 @@ func (j *Judge) Bad(c content) bool {
 func (j *Judge) examine(n *Node) *edge {
 	if n.Checked != j.Trust.Seq {
 		n.Checked = j.Trust.Seq
-		var cause *Cause
-		if rule, source, at := j.Trust.Distrusted(n.Writes); rule.Seq != 0 {
-			cause = j.cause(n, model.UntrustedSource.Name, source, moment{Trust: rule.Seq, At: rule.At}, at)
+		switch rule, source := j.Trust.Distrusted(n.Writes); rule.Seq {
+		case n.Distrusted.moment().Trust:
+		case 0:
+			n.Distrusted = nil
+		default:
+			n.Distrusted = j.cause(n, model.UntrustedSource.Name, source, moment{Trust: rule.Seq, At: rule.At})
 		}
-		n.replace(&n.Distrusted, cause)
 	}
 	by := n.taintedBy(j.ref(n.Content))
 	n.decide(by)
 	return by
 }
 
-func (j *Judge) cause(n *Node, kind, source string, when moment, salt instant) *Cause {
+func (j *Judge) cause(n *Node, kind, source string, when moment) *Cause {
 	root := j.ref(n.Content)
 	id := model.Fingerprint(root.Store, root.Key, string(root.Content), kind,
-		strconv.FormatUint(when.Trust, 36), strconv.FormatInt(int64(salt), 36), strconv.FormatUint(n.lastDead(), 36))
-	if old := n.Distrusted; old != nil && old.Kind == kind && old.When == when {
-		id = old.ID
-	}
+		strconv.FormatUint(when.Trust, 36), strconv.FormatInt(int64(when.At), 36))
 	return &Cause{ID: id, Kind: kind, Root: root, Source: source, When: when}
-}
-
-// lastDead goes into a new cause's id, so that it is never one that has ended.
-func (n *Node) lastDead() (id uint64) {
-	if dead := n.Status.Dead; len(dead) > 0 {
-		id = dead[len(dead)-1]
-	}
-	return id
 }
 
 func (j *Judge) moment() moment { return moment{Trust: j.Trust.Seq, At: j.now()} }
@@ -148,7 +139,7 @@ func (j *Judge) Condemn(c content, kind model.Kind) {
 		if n.Accepted != nil {
 			when.At = max(when.At, n.Accepted.At+1)
 		}
-		n.replace(&n.Condemned, j.cause(n, kind.Name, "", when, j.now()))
+		n.Condemned = j.cause(n, kind.Name, "", when)
 		n.Named = j.Key.Node(c) != nil
 	}
 }
@@ -157,7 +148,7 @@ func (j *Judge) Condemn(c content, kind model.Kind) {
 func (j *Judge) Pardon(c content, kinds ...model.Kind) {
 	n := j.node(c, false)
 	if n != nil && n.Condemned != nil && slices.ContainsFunc(kinds, func(k model.Kind) bool { return k.Name == n.Condemned.Kind }) {
-		n.replace(&n.Condemned, nil)
+		n.Condemned = nil
 	}
 }
 
@@ -170,9 +161,6 @@ func (j *Judge) Accept() {
 			when = m
 		}
 		n.Accepted, n.Unverified = &when, nil
-		for _, own := range []*Cause{n.Distrusted, n.Corrected, n.Condemned} {
-			n.Status.bury(own)
-		}
 		for _, e := range n.Edges {
 			e.Former = e.Former || e.outdated()
 		}

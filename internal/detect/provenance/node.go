@@ -59,6 +59,7 @@ type Node struct {
 	// Children are its first few. Prolific means that there are more, in rows of their own.
 	Children []model.Ref `cbor:"20,keyasint,omitempty"`
 	Prolific bool        `cbor:"21,keyasint,omitempty"`
+	Roots    []*root     `cbor:"22,keyasint,omitempty"`
 }
 
 // Sighting is one write of a content.
@@ -132,6 +133,6 @@ func (n *Node) Outdated(c Classifier) bool {
 	if n.Checked == c.Seq {
 		return false
 	}
-	rule, _, _ := c.Distrusted(n.Writes)
+	rule, _ := c.Distrusted(n.Writes)
 	return n.Unverified != nil || rule.Seq != n.Distrusted.moment().Trust
 }

@@ -2,23 +2,15 @@ package provenance
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/memvigil/memvigil/internal/detect/model"
 )
 
-// Taint travels along edges, one cause at a time. In a cycle each node would
-// keep the other tainted for ever, so a cause that ends is announced as dead,
-// and an edge from a parent that is no older than its child, of which every
-// cycle has one, does not count a dead cause. Other edges count it until their
-// parent withdraws it, so that an entry with a second cause is never released.
+// Taint travels along edges, one cause at a time, and an edge counts its cause
+// until the parent withdraws it. cycle.go has what a cycle needs besides.
 
-const (
-	// maxDead limits the ended causes that a node passes on.
-	maxDead = 8
-	// maxPath limits the ancestors that evidence lists, nearest first.
-	maxPath = 4
-)
+// maxPath limits the ancestors that evidence lists, nearest first.
+const maxPath = 4
 
 // Cause is why a content at the root of a lineage is bad.
 type Cause struct {
@@ -67,8 +59,9 @@ const (
 
 // Status is what a node tells its children.
 type Status struct {
-	Cause *Cause   `cbor:"1,keyasint,omitempty"`
-	Dead  []uint64 `cbor:"2,keyasint,omitempty"`
+	Cause *Cause `cbor:"1,keyasint,omitempty"`
+	// Own means that the node has a cause of its own, whichever it passes on.
+	Own bool `cbor:"2,keyasint,omitempty"`
 	// Depth is the edges between the cause's root and the node, and Path the
 	// nearest ancestors between them.
 	Depth int         `cbor:"3,keyasint,omitempty"`
@@ -81,28 +74,12 @@ type Status struct {
 
 // gist is the part of a status whose change is worth a message.
 type gist struct {
-	cause           uint64
-	dying, troubled bool
-	fate            Fate
+	cause         uint64
+	own, troubled bool
+	fate          Fate
 }
 
-func (s *Status) gist() gist { return gist{s.Cause.id(), s.dead(s.Cause), s.Troubled, s.Fate} }
-
-func (s *Status) dead(c *Cause) bool { return c != nil && slices.Contains(s.Dead, c.ID) }
-
-func (s *Status) bury(c *Cause) {
-	if c != nil && !s.dead(c) {
-		s.Dead = append(slices.Clone(s.Dead[max(0, len(s.Dead)+1-maxDead):]), c.ID)
-	}
-}
-
-// replace sets one of n's own causes.
-func (n *Node) replace(own **Cause, c *Cause) {
-	if (*own).id() != c.id() {
-		n.Status.bury(*own)
-		*own = c
-	}
-}
+func (s *Status) gist() gist { return gist{s.Cause.id(), s.Own, s.Troubled, s.Fate} }
 
 func (n *Node) counts(c *Cause) bool {
 	return c != nil && (n.Accepted == nil || c.When.after(*n.Accepted))
@@ -111,15 +88,15 @@ func (n *Node) counts(c *Cause) bool {
 // prefers reports whether n would rather pass on c than best. The later cause
 // wins, so that it reaches the descendants that accepted an earlier one.
 func (n *Node) prefers(c, best *Cause) bool {
-	switch {
+	switch present := n.Status.Cause.id(); {
 	case best == nil:
 		return true
-	case n.Status.dead(c) != n.Status.dead(best):
-		return n.Status.dead(best)
 	case c.When != best.When:
 		return c.When.after(best.When)
+	case c.ID == best.ID || best.ID == present:
+		return false
 	default:
-		return c.ID == n.Status.Cause.id()
+		return c.ID == present || c.ID > best.ID
 	}
 }
 
@@ -131,7 +108,7 @@ func (n *Node) taintedBy(self model.Ref) (best *edge) {
 		switch {
 		case !n.counts(c):
 		case c.Root.Store == self.Store && c.Root.Key == self.Key && (c.Root.Content == n.Content || c.Root.Content == n.Corrects):
-		case e.Status.Born >= n.Born && n.Status.dead(c):
+		case n.needsRoot(e) && !n.stands(c):
 		case n.prefers(c, cause):
 			best, cause = e, c
 		}
@@ -142,14 +119,14 @@ func (n *Node) taintedBy(self model.Ref) (best *edge) {
 // decide sets the cause that n passes on.
 func (n *Node) decide(by *edge) {
 	var cause *Cause
+	s := &n.Status
 	for _, own := range []*Cause{n.Distrusted, n.Corrected, n.Condemned} {
 		if n.counts(own) && n.prefers(own, cause) {
 			cause = own
 		}
 	}
+	s.Own, s.Depth, s.Path = cause != nil, 0, nil
 	n.Poisoned = by != nil || n.counts(n.Distrusted) || n.counts(n.Corrected) || (n.counts(n.Condemned) && !n.Named)
-	s := &n.Status
-	s.Depth, s.Path = 0, nil
 	if by != nil && n.prefers(by.Status.Cause, cause) {
 		cause, s.Depth, s.Path = by.Status.Cause, by.Status.Depth+1, by.path()
 	}

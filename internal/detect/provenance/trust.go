@@ -107,9 +107,9 @@ func (c Classifier) Attests(w Sighting) bool {
 
 // Distrusted is P1 for a content that had these writes. It returns the latest
 // distrust of a source of any write since the last attested one.
-func (c Classifier) Distrusted(writes []Sighting) (rule Rule, source string, at instant) {
+func (c Classifier) Distrusted(writes []Sighting) (rule Rule, source string) {
 	if !c.Distrusts {
-		return rule, "", 0
+		return rule, ""
 	}
 	for _, w := range slices.Backward(writes) {
 		if c.Attests(w) {
@@ -117,9 +117,9 @@ func (c Classifier) Distrusted(writes []Sighting) (rule Rule, source string, at 
 		}
 		for _, s := range w.Source {
 			if r := c.Rule(s, w.At); !r.Trusted && r.Seq > rule.Seq {
-				rule, source, at = r, s, w.At
+				rule, source = r, s
 			}
 		}
 	}
-	return rule, source, at
+	return rule, source
 }

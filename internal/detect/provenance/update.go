@@ -191,8 +191,7 @@ func (j *Judge) carry(n, from *Node) {
 
 // attest is P2, and what else follows from an attested write of n.
 func (j *Judge) attest(n *Node, w Write, replaced []*Node) {
-	n.replace(&n.Corrected, nil)
-	n.Unverified = nil
+	n.Corrected, n.Unverified = nil, nil
 	if !w.Meta.Corrects || j.Key.Node(n.Content) == nil {
 		return
 	}
@@ -202,8 +201,7 @@ func (j *Judge) attest(n *Node, w Write, replaced []*Node) {
 		if sources := wrong.last().Source; len(sources) > 0 {
 			source = sources[0]
 		}
-		wrong.Accepted = nil
-		wrong.replace(&wrong.Corrected, j.cause(wrong, model.Corrected.Name, source, j.moment(), j.now()))
+		wrong.Accepted, wrong.Corrected = nil, j.cause(wrong, model.Corrected.Name, source, j.moment())
 		j.Report.Note(model.Corrected, "", j.evidence(wrong))
 	}
 }

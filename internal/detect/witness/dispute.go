@@ -58,7 +58,7 @@ func (g *Group) dispute(m *Member) {
 func (g *Group) agreed(m *Member) bool {
 	discredited := len(m.Key.Accusers) > 0 && !slices.ContainsFunc(m.Key.Accusers, func(store string) bool {
 		a := g.member(store)
-		return a == nil || !a.Void
+		return a == nil || !a.Discredited
 	})
 	return m.claims() && (m.standing == inherited || m.Key.Accepted != model.Unnamed || discredited || g.confirmed(m))
 }

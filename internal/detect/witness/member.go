@@ -32,7 +32,8 @@ type Member struct {
 	// Attested means that Holds was ledgered or attested, and Permitted that it was that or delegated.
 	Attested, Permitted bool
 	// Void content is no witness: a divergence names it, or it is bad by P1 to P3.
-	Void bool
+	// Discredited means that this does not itself rest on a witness's finding.
+	Void, Discredited bool
 	// Accept is a person's word for what it holds.
 	Accept bool
 
