@@ -119,6 +119,7 @@ func convert[A, B any](from []A, each func(A) (B, error)) (to []B, err error) {
 func nested[V any](avroName, typeName string, fs fields[V]) kind[V] {
 	return kind[V]{
 		branch: avroName,
+		record: fs.wire,
 		toAvro: func(v V) (any, error) { return fs.toNative(&v) },
 		fromAvro: func(native any) (v V, err error) {
 			record, err := as[map[string]any](native)

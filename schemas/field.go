@@ -15,6 +15,7 @@ type field[R any] struct {
 	fromJSON func(*R, object) error
 	isZero   func(*R) bool
 	check    func(*R) (int, error)
+	record   func([]column) wire[R]
 
 	isRequired bool // it may not be zero
 	isShown    bool // JSON has it even when it is zero
@@ -22,8 +23,18 @@ type field[R any] struct {
 }
 
 func bind[R, V any](name string, k kind[V], at func(*R) *V) field[R] {
+	var record func([]column) wire[R]
+	if k.record != nil {
+		record = func(columns []column) wire[R] {
+			inner := k.record(columns)
+			return wire[R]{
+				put: func(r *R, out []byte) ([]byte, error) { return inner.put(at(r), out) },
+				get: func(r *R, body []byte) ([]byte, error) { return inner.get(at(r), body) },
+			}
+		}
+	}
 	return field[R]{
-		name:   name,
+		name: name, record: record,
 		toAvro: func(r *R) (any, error) { return k.toAvro(*at(r)) },
 		fromAvro: func(r *R, native any) (err error) {
 			*at(r), err = k.fromAvro(native)

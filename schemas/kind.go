@@ -24,6 +24,8 @@ type kind[V any] struct {
 	isZero   func(V) bool
 	// check returns the bytes of text in a value, or why it is not valid.
 	check func(V) (int, error)
+	// record, for a nested one, goes column by column as a whole message does.
+	record func([]column) wire[V]
 }
 
 var errAvroType = errors.New("has the wrong Avro type")

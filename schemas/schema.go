@@ -1,9 +1,7 @@
 package schemas
 
 import (
-	"encoding/binary"
 	"encoding/json"
-	"errors"
 	"slices"
 
 	"github.com/linkedin/goavro/v2"
@@ -24,6 +22,8 @@ type column struct {
 	// present reads what follows the tag of a ["null", T] that is not null,
 	// which spares the map that goavro builds for a union.
 	present *goavro.Codec
+	// inner are the columns of a record.
+	inner []column
 }
 
 func newColumn(name string, avroType any, named map[string]any) (c column, err error) {
@@ -33,6 +33,11 @@ func newColumn(name string, avroType any, named map[string]any) (c column, err e
 		c.blank = slices.Contains([]string{"string", "long", "int", "boolean"}, t)
 	case map[string]any:
 		c.blank = t["type"] == "array"
+		if t["type"] == "record" {
+			if c.inner, err = newColumns(t, named); err != nil {
+				return c, err
+			}
+		}
 	case []any:
 		if c.blank = len(t) == 2 && t[0] == "null"; c.blank {
 			if c.present, err = newCodec(t[1], named); err != nil {
@@ -61,8 +66,11 @@ func parseSchema(avsc []byte) (*schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &schema{fingerprint: whole.Rabin}
-	named := map[string]any{}
+	columns, err := newColumns(record, map[string]any{})
+	return &schema{whole.Rabin, columns}, err
+}
+
+func newColumns(record, named map[string]any) (columns []column, err error) {
 	declared, _ := record["fields"].([]any)
 	for _, each := range declared {
 		f, _ := each.(map[string]any)
@@ -71,10 +79,10 @@ func parseSchema(avsc []byte) (*schema, error) {
 		if err != nil {
 			return nil, err
 		}
-		s.columns = append(s.columns, c)
+		columns = append(columns, c)
 		collectNamed(f["type"], named)
 	}
-	return s, nil
+	return columns, nil
 }
 
 func newCodec(avroType any, named map[string]any) (*goavro.Codec, error) {
@@ -122,73 +130,4 @@ func collectNamed(avroType any, named map[string]any) {
 		name, _ := t["name"].(string)
 		named[name] = t
 	}
-}
-
-// codec reads and writes one version of one message.
-type codec interface {
-	encode(Message) ([]byte, error)
-	decode(body []byte) (Message, error)
-}
-
-// binding matches a schema's columns to Go fields by name. A field that an
-// older version lacks stays zero, and a column that has no field is skipped.
-type binding[R any, M messageOf[R]] struct {
-	*schema
-	fields []*field[R]
-	create func() M
-}
-
-type messageOf[R any] interface {
-	*R
-	Message
-}
-
-func newBinding[R any, M messageOf[R]](s *schema, fs fields[R], create func() M) codec {
-	b := &binding[R, M]{schema: s, create: create}
-	for _, c := range s.columns {
-		b.fields = append(b.fields, fs.find(c.name))
-	}
-	return b
-}
-
-func (b *binding[R, M]) encode(m Message) ([]byte, error) {
-	record, _ := m.(M)
-	out := binary.LittleEndian.AppendUint64(append(make([]byte, 0, 192), avroMagic...), b.fingerprint)
-	for i, c := range b.columns {
-		if b.fields[i] == nil {
-			return nil, inField(c.name, errors.New("is in the schema but has no Go field"))
-		}
-		native, err := b.fields[i].toAvro(record)
-		if err == nil {
-			out, err = c.codec.BinaryFromNative(out, native)
-		}
-		if err != nil {
-			return nil, inField(c.name, err)
-		}
-	}
-	return out, nil
-}
-
-func (b *binding[R, M]) decode(body []byte) (Message, error) {
-	record := b.create()
-	for i, c := range b.columns {
-		if c.blank && len(body) > 0 && body[0] == 0 {
-			body = body[1:]
-			continue
-		}
-		native, rest, err := c.read(body)
-		if err != nil {
-			// goavro's own message can repeat bytes of the record.
-			return nil, inField(c.name, errors.New("the Avro record is cut short or damaged"))
-		}
-		if body = rest; b.fields[i] != nil {
-			if err := b.fields[i].fromAvro(record, native); err != nil {
-				return nil, inField(c.name, err)
-			}
-		}
-	}
-	if len(body) > 0 {
-		return nil, errors.New("the Avro record has trailing bytes")
-	}
-	return record, nil
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/memvigil/memvigil/internal/detect/model"
+	"github.com/memvigil/memvigil/internal/detect/packed"
 	"github.com/memvigil/memvigil/internal/detect/provenance"
 	"github.com/memvigil/memvigil/schemas"
 )
@@ -29,26 +30,32 @@ type message struct {
 	Window *provenance.Window `cbor:"6,keyasint,omitempty"`
 }
 
+// mark is the origin of the last feedback from one partition.
+type mark struct {
+	_         struct{} `cbor:",toarray"`
+	Partition int32
+	Offset    int64
+	Ordinal   int32
+}
+
 func (p *Partition) send(to schemas.Feedback, m message) {
 	m.Format = feedbackFormat
-	body, err := encoding.Marshal(m)
-	p.fail(err)
-	to.Body = body
+	to.Body = packed.Append(make([]byte, 0, 384), &m)
 	p.out.Feedback(&to)
 }
 
 func (p *Partition) applyFeedback(f *schemas.Feedback) {
 	// A second owner of the sender's partition sends it all again, and perhaps late.
-	marks := &p.shared.Marks
-	if i := slices.IndexFunc(*marks, func(o schemas.Origin) bool { return o.Partition == f.Origin.Partition }); i < 0 {
-		*marks = append(*marks, f.Origin)
-	} else if f.Origin.Compare((*marks)[i]) > 0 {
-		(*marks)[i] = f.Origin
+	marks, from := &p.shared.Marks, mark{Partition: f.Origin.Partition, Offset: f.Origin.Offset, Ordinal: f.Origin.Ordinal}
+	if i := slices.IndexFunc(*marks, func(m mark) bool { return m.Partition == from.Partition }); i < 0 {
+		*marks = append(*marks, from)
+	} else if last := &(*marks)[i]; f.Origin.Compare(schemas.Origin{Offset: last.Offset, Ordinal: last.Ordinal}) > 0 {
+		*last = from
 	} else {
 		return
 	}
 	var m message
-	switch err := decoding.Unmarshal(f.Body, &m); {
+	switch err := packed.Decode(f.Body, &m); {
 	case err != nil:
 		p.fail(fmt.Errorf("feedback is damaged: %w", err))
 	case m.Format > feedbackFormat:

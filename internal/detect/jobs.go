@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/memvigil/memvigil/internal/detect/model"
+	"github.com/memvigil/memvigil/internal/detect/packed"
 	"github.com/memvigil/memvigil/internal/detect/provenance"
 )
 
@@ -54,7 +55,7 @@ type pass struct {
 func peek[T any](idle func(part *T) bool) func([]byte) bool {
 	return func(stored []byte) bool {
 		var part T
-		return decoding.Unmarshal(stored, &part) == nil && idle(&part)
+		return packed.Decode(stored, &part) == nil && idle(&part)
 	}
 }
 

@@ -49,7 +49,7 @@ type partitionState struct {
 	Clock schemas.Time `cbor:"1,keyasint,omitempty"`
 	// Seq is the last store-wide event applied, and Marks the last feedback from each partition.
 	Seq   int64            `cbor:"2,keyasint,omitempty"`
-	Marks []schemas.Origin `cbor:"3,keyasint,omitempty"`
+	Marks []mark           `cbor:"3,keyasint,omitempty"`
 	Trust provenance.Trust `cbor:"4,keyasint,omitzero"`
 	// Jobs counts the jobs begun.
 	Jobs int64 `cbor:"5,keyasint,omitempty"`

@@ -4,10 +4,11 @@ import (
 	"encoding/binary"
 	"fmt"
 
-	"github.com/fxamacker/cbor/v2"
+	"github.com/memvigil/memvigil/internal/detect/packed"
 )
 
-// Storage is one partition's durable state. Its owner deals with its errors.
+// Storage is one partition's durable state. Its owner deals with its errors,
+// and it keeps no slice that it is given.
 type Storage interface {
 	Get(key []byte) []byte
 	Set(key, value []byte)
@@ -59,19 +60,6 @@ func after(prefix string) []byte {
 	return end
 }
 
-// Strings are stored as bytes, because content is not text.
-var (
-	encoding = must(cbor.EncOptions{String: cbor.StringToByteString}.EncMode())
-	decoding = must(cbor.DecOptions{ByteStringToString: cbor.ByteStringToStringAllowed}.DecMode())
-)
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 // cachedRows is the size of each of a table's two generations.
 const cachedRows = 1024
 
@@ -83,6 +71,7 @@ type table[T any] struct {
 	// A nil row in a cell is one that is known not to exist.
 	recent, older map[string]*cell[T]
 	dirty         []*cell[T]
+	buffer        []byte
 }
 
 type cell[T any] struct {
@@ -106,7 +95,7 @@ func (t *table[T]) cell(id string) *cell[T] {
 		c = &cell[T]{id: id}
 		if stored := t.storage.Get([]byte(id)); stored != nil {
 			c.row = new(T)
-			if err := decoding.Unmarshal(stored, c.row); err != nil {
+			if err := packed.Decode(stored, c.row); err != nil {
 				t.fail(fmt.Errorf("state row %q is damaged: %w", id, err))
 			}
 		}
@@ -159,9 +148,8 @@ func (t *table[T]) flush() {
 			t.storage.Delete([]byte(c.id))
 			continue
 		}
-		stored, err := encoding.Marshal(c.row)
-		t.fail(err)
-		t.storage.Set([]byte(c.id), stored)
+		t.buffer = packed.Append(append(t.buffer[:0], c.id...), c.row)
+		t.storage.Set(t.buffer[:len(c.id)], t.buffer[len(c.id):])
 	}
 	clear(t.dirty)
 	t.dirty = t.dirty[:0]
