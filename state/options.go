@@ -32,6 +32,7 @@ func options(fs vfs.FS) *pebble.Options {
 		MaxOpenFiles:          maxOpenFiles,
 		L0CompactionThreshold: 6,
 		L0StopWritesThreshold: 24,
+		LBaseMaxBytes:         256 << 20,
 		DisableWAL:            true,
 		Logger:                logger{},
 	}
