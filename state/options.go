@@ -13,14 +13,18 @@ import (
 
 const (
 	// cacheBytes is shared by every Store of the process, memtables included.
-	cacheBytes    = 256 << 20
-	memTableBytes = 12 << 20
+	cacheBytes = 256 << 20
+	// Partitions fill evenly, so their memtables differ by a step each. Otherwise
+	// they would all flush at once, and hold up every read and verdict.
+	memTableBytes = 8 << 20
+	memTableStep  = 1 << 20
+	memTableSteps = 8
 	maxOpenFiles  = 128
 )
 
 var sharedCache = sync.OnceValue(func() *pebble.Cache { return pebble.NewCache(cacheBytes) })
 
-func options(fs vfs.FS) *pebble.Options {
+func options(fs vfs.FS, partition int) *pebble.Options {
 	// State is small rows, read and rewritten at random. For that, tables by row
 	// with one level of index and no compression cost the least, and flushes are
 	// merged down several at a time.
@@ -28,7 +32,7 @@ func options(fs vfs.FS) *pebble.Options {
 		FS:                    fs,
 		Cache:                 sharedCache(),
 		FormatMajorVersion:    pebble.FormatVirtualSSTables,
-		MemTableSize:          memTableBytes,
+		MemTableSize:          uint64(memTableBytes + partition%memTableSteps*memTableStep),
 		MaxOpenFiles:          maxOpenFiles,
 		L0CompactionThreshold: 6,
 		L0StopWritesThreshold: 24,

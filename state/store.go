@@ -36,7 +36,7 @@ type Store struct {
 func Open(dir string, id Identity) (*Store, error) { return open(vfs.Default, dir, id) }
 
 func open(fs vfs.FS, dir string, id Identity) (*Store, error) {
-	db, err := pebble.Open(dir, options(fs))
+	db, err := pebble.Open(dir, options(fs, id.Partition))
 	if err != nil {
 		return nil, fmt.Errorf("open state in %s: %w", dir, err)
 	}
