@@ -75,7 +75,8 @@ func (a *Appender) append(ctx context.Context, topic string, events []*schemas.E
 	for i, e := range events {
 		stamped := *e
 		// Distinct stamps keep the order of a request across partitions, which
-		// decides what a parent cited without its content held.
+		// decides what a parent cited without its content held. They go on from
+		// the checked time, so that a jump of the wall clock cannot get in.
 		stamp = max(stamp+1, schemas.TimeOf(now.Add(time.Since(now))))
 		stamped.Stamp.Appended = stamp
 		value, err := schemas.Encode(&stamped)

@@ -20,8 +20,7 @@ func (j *Judge) report(n *Node, by *edge) {
 	if len(*r.Open) == 0 && !n.Bad() && len(n.Edges) == 0 && n.Unverified == nil {
 		return
 	}
-	untrusted := n.counts(n.Distrusted)
-	tainted := by != nil || n.counts(n.Corrected) || (n.counts(n.Condemned) && !n.Named)
+	untrusted, tainted := n.counts(n.Distrusted), n.tainted(by)
 	if tainted && !untrusted && !r.Open.Has(model.Tainted, n.Content) {
 		r.Raise(model.Tainted.Derived(len(n.Edges) > 0), n.Content, "", j.taintEvidence(n, by))
 	}

@@ -116,6 +116,11 @@ func (n *Node) taintedBy(self model.Ref) (best *edge) {
 	return best
 }
 
+// tainted is P3: the edge by taints n, or n is bad content that has returned.
+func (n *Node) tainted(by *edge) bool {
+	return by != nil || n.counts(n.Corrected) || (n.counts(n.Condemned) && !n.Named)
+}
+
 // decide sets the cause that n passes on.
 func (n *Node) decide(by *edge) {
 	var cause *Cause
@@ -126,7 +131,7 @@ func (n *Node) decide(by *edge) {
 		}
 	}
 	s.Own, s.Depth, s.Path = cause != nil, 0, nil
-	n.Poisoned = by != nil || n.counts(n.Distrusted) || n.counts(n.Corrected) || (n.counts(n.Condemned) && !n.Named)
+	n.Poisoned = n.counts(n.Distrusted) || n.tainted(by)
 	if by != nil && n.prefers(by.Status.Cause, cause) {
 		cause, s.Depth, s.Path = by.Status.Cause, by.Status.Depth+1, by.path()
 	}
