@@ -2,6 +2,8 @@
 // its topics, their Avro and JSON forms, and the content hash.
 package schemas
 
+import "encoding/json"
+
 // Type names a kind of event.
 type Type string
 
@@ -47,6 +49,10 @@ const (
 	OpForget = "forget"
 	OpPut    = "put"
 	OpDelete = "delete"
+	// OpSetAside and OpPutBack are intents of the reconciler alone. They explain
+	// what the store is about to show, and change nothing that the ledger expects.
+	OpSetAside = "set_aside"
+	OpPutBack  = "put_back"
 )
 
 // Values of Event.Phase, for a scan and for a compaction.
@@ -82,6 +88,9 @@ type Event struct {
 	ExpiresAt   Time
 	Corrects    bool
 	Version     *int64
+	// Value is the content itself, on its way to the vault. It reaches no topic
+	// that memvigil writes.
+	Value json.RawMessage
 
 	// Writes. An empty Op is OpWrite on an intent and OpPut on a change.
 	WriteID      string
@@ -94,6 +103,9 @@ type Event struct {
 	Absent  bool
 	Reader  string
 	Replica bool
+	// Inspect asks for the key's standing, and is the reconciler's alone. Such a
+	// read is served to nobody, and with no content it observes nothing.
+	Inspect bool
 
 	// Feeds. OverLimit names the limit that a store's row is past.
 	Position  []int64
@@ -121,6 +133,8 @@ type Event struct {
 	Root     string
 	Action   string
 	Settings *Settings
+	// Findings, if any, make a resolve count only while no other finding is open on its key.
+	Findings []string
 
 	// Stamp is set by the pipeline. The JSON form does not carry it.
 	Stamp Stamp

@@ -74,8 +74,12 @@ type Answer struct {
 	// Read is the read's ID.
 	Read   string
 	Answer string
-	Store  string
-	Key    string
+	// WouldBe is the answer that a store in ModeObserve was spared, if any.
+	WouldBe string
+	Store   string
+	Key     string
+	// Standing answers a read with Inspect. Only the reconciler reads it.
+	Standing []byte
 	// Findings are the open findings behind a withhold.
 	Findings []string
 	// Hash, Reader and At repeat the read's, so that answers record who was served what.
@@ -110,7 +114,11 @@ type Action struct {
 	Store   string
 	Key     string
 	Segment string
-	Origin  Origin
+	// Incident is empty on a hold and a release.
+	Incident string
+	// Before and After are what the key held around a change. Zero is nothing.
+	Before, After Hash
+	Origin        Origin
 }
 
 // DeadLetter points to a record that could not be read. It holds none of it.

@@ -21,4 +21,13 @@ type Settings struct {
 	IndexOf            *string        `yaml:"index_of"`
 	MaxLag             *int64         `yaml:"max_lag"`
 	CompactionCycle    *time.Duration `yaml:"compaction_cycle"`
+	Mode               *string        `yaml:"mode"`
+	RepairDelay        *time.Duration `yaml:"repair_delay"`
 }
+
+// Values of Settings.Mode.
+const (
+	ModeObserve    = "observe"
+	ModeQuarantine = "quarantine"
+	ModeRepair     = "repair"
+)

@@ -13,8 +13,8 @@ type Stage struct {
 var (
 	Ingest = Stage{
 		Name:   "ingest",
-		Reads:  []string{Agents, Changes, Compactions, Control, Broadcast, Answers, Verdicts, VerdictsInfo, Lineage, Quarantine},
-		Writes: []string{Broadcast, Events, DeadLetters},
+		Reads:  []string{Agents, Changes, Compactions, Control, Broadcast, Answers, Verdicts, VerdictsInfo, Lineage, Quarantine, Plans},
+		Writes: []string{Broadcast, Events, Plans, DeadLetters},
 	}
 	Detector = Stage{
 		Name:   "detector",
@@ -23,8 +23,8 @@ var (
 	}
 	Reconciler = Stage{
 		Name:   "reconciler",
-		Reads:  []string{Verdicts},
-		Writes: []string{Quarantine, Actions, DeadLetters},
+		Reads:  []string{Verdicts, Plans, Broadcast, Answers},
+		Writes: []string{Quarantine, Actions, Plans, Broadcast, Events, DeadLetters},
 	}
 )
 

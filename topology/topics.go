@@ -23,6 +23,7 @@ const (
 	Lineage      = "lineage"
 	Quarantine   = "quarantine"
 	Actions      = "actions"
+	Plans        = "plans"
 	DeadLetters  = "dead-letters"
 )
 
@@ -48,6 +49,7 @@ var topics = []streams.Topic{
 	{Name: VerdictsInfo, Retention: 4 * week},
 	{Name: Quarantine},
 	{Name: Actions},
+	{Name: Plans, Partitions: 1},
 	{Name: DeadLetters, Partitions: 1, Retention: 4 * week},
 }
 

@@ -19,6 +19,15 @@ type Config struct {
 	Stores      map[string]Store `yaml:"stores"`
 	Tokens      []Token          `yaml:"tokens"`
 	Inbound     []Inbound        `yaml:"inbound"`
+	Vault       *Vault           `yaml:"vault"`
+}
+
+// Vault is where values are kept for repairs. Ingest and every reconciler share it.
+type Vault struct {
+	Dir     string `yaml:"dir"`
+	KeyFile string `yaml:"key_file"`
+	// Retention is how long evidence and replaced values are kept.
+	Retention time.Duration `yaml:"retention"`
 }
 
 // Kafka says how to reach the brokers. With none, the log is embedded.
@@ -49,10 +58,30 @@ type SASL struct {
 // Store is one watched store.
 type Store struct {
 	// Owner is the writer with the standing lease. With none, the store is unprotected.
-	Owner    string           `yaml:"owner"`
-	Postgres *Postgres        `yaml:"postgres"`
-	Audit    *Audit           `yaml:"audit"`
+	Owner    string    `yaml:"owner"`
+	Postgres *Postgres `yaml:"postgres"`
+	Audit    *Audit    `yaml:"audit"`
+	Callback *Callback `yaml:"callback"`
+	Repair   Repair    `yaml:"repair"`
+	// Vault is false to keep this store's values out of the vault.
+	Vault    *bool            `yaml:"vault"`
 	Settings schemas.Settings `yaml:",inline"`
+}
+
+// Callback is the user's own code, which reads, writes, rebuilds or reindexes a store.
+type Callback struct {
+	URL        string `yaml:"url"`
+	SecretFile string `yaml:"secret_file"`
+	// Timeout limits one attempt.
+	Timeout time.Duration `yaml:"timeout"`
+}
+
+// Repair limits what the reconciler does to a store unasked. Nil is the default.
+type Repair struct {
+	// MaxShare is the share of the store's keys past which an incident needs approval.
+	MaxShare *float64 `yaml:"max_share"`
+	// Rate is in keys a second.
+	Rate *int `yaml:"rate"`
 }
 
 // DefaultBaseline names a baseline that was given no name.
@@ -77,6 +106,13 @@ type Postgres struct {
 	// Slot and Publication default to names made from the store's.
 	Slot        string `yaml:"slot"`
 	Publication string `yaml:"publication"`
+	// RepairDSN is the reconciler's login, if it is not DSN.
+	RepairDSN string `yaml:"repair_dsn"`
+	// SideTable, if it is named, takes withheld rows out of Table.
+	SideTable string `yaml:"side_table"`
+	// Dependents are tables whose rows belong to the row that they refer to,
+	// beside those whose foreign key cascades.
+	Dependents []string `yaml:"dependents"`
 }
 
 // Grant is what a credential may say. An empty list allows all.

@@ -24,6 +24,8 @@ type Settings struct {
 	IndexOf            string        `cbor:"14,keyasint,omitempty"`
 	MaxLag             int64         `cbor:"15,keyasint,omitempty"`
 	CompactionCycle    time.Duration `cbor:"16,keyasint,omitempty"`
+	// Mode is empty until it is set, which means quarantine.
+	Mode string `cbor:"17,keyasint,omitempty"`
 }
 
 // DefaultSettings are those of a store that nobody has declared.
@@ -54,6 +56,7 @@ func (s *Settings) Change(c *schemas.Settings) {
 	set(&s.IndexOf, c.IndexOf)
 	set(&s.MaxLag, c.MaxLag)
 	set(&s.CompactionCycle, c.CompactionCycle)
+	set(&s.Mode, c.Mode)
 }
 
 func set[T any](field, value *T) {
