@@ -22,6 +22,7 @@ var (
 	absentField  = bind("absent", boolKind, func(e *Event) *bool { return &e.Absent })
 	readerField  = bind("reader", nameKind, func(e *Event) *string { return &e.Reader })
 	replicaField = bind("replica", boolKind, func(e *Event) *bool { return &e.Replica })
+	inspectField = bind("inspect", boolKind, func(e *Event) *bool { return &e.Inspect })
 
 	positionField  = bind("position", list(longKind, maxPosition), func(e *Event) *[]int64 { return &e.Position })
 	reasonField    = bind("reason", keyKind, func(e *Event) *string { return &e.Reason })
@@ -45,6 +46,7 @@ var (
 	baselineField = bind("baseline", nameKind, func(e *Event) *string { return &e.Baseline }).required()
 	rootField     = bind("root", nameKind, func(e *Event) *string { return &e.Root })
 	actionField   = bind("action", oneOf("accept"), func(e *Event) *string { return &e.Action }).required()
+	findingsField = bind("findings", list(nameKind.where(notEmpty), maxResolved), func(e *Event) *[]string { return &e.Findings })
 )
 
 func opField(ops ...string) field[Event] {
@@ -81,6 +83,8 @@ var settingFields = fields[Event]{
 	setting("index_of", nameKind, func(s *Settings) **string { return &s.IndexOf }),
 	setting("max_lag", longKind.where(notNegative), func(s *Settings) **int64 { return &s.MaxLag }),
 	setting("compaction_cycle", durationKind, func(s *Settings) **time.Duration { return &s.CompactionCycle }),
+	setting("mode", oneOf(ModeObserve, ModeQuarantine, ModeRepair), func(s *Settings) **string { return &s.Mode }),
+	setting("repair_delay", durationKind, func(s *Settings) **time.Duration { return &s.RepairDelay }),
 }
 
 func setting[V any](name string, k kind[V], at func(*Settings) **V) field[Event] {

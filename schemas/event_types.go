@@ -18,11 +18,12 @@ type eventType struct {
 }
 
 var eventTypes = byName(
-	keyed(TypeIntent, writeIDField, writerField, opField(OpWrite, OpForget), tokenField, consolidatedField).withContent(nil),
+	keyed(TypeIntent, writeIDField, writerField, opField(OpWrite, OpForget, OpSetAside, OpPutBack), tokenField, consolidatedField,
+		reasonField.lenient()).withContent(movedContent),
 	keyed(TypeAck, writeIDField, versionField).withContent(nil),
 	keyed(TypeAbort, writeIDField),
-	keyed(TypeRead, absentField, versionField, readerField, replicaField, segmentField, genField, offsetField, ticketField).
-		withContent(func(e *Event) error { return contentOr(e, "absent", e.Absent) }),
+	keyed(TypeRead, absentField, versionField, readerField, replicaField, segmentField, genField, offsetField, ticketField,
+		inspectField, sinceField.lenient()).withContent(readContent),
 	storeWide(TypeLease, prefixField, writerField, tokenField, untilField),
 
 	keyed(TypeChange, opField(OpPut, OpDelete), versionField, positionField, overLimitField).withContent(shownContent),
@@ -44,7 +45,7 @@ var eventTypes = byName(
 	global(TypeTrust, patternField, trustedField, sinceField, untilField),
 	storeWide(TypeBaseline, baselineField, rootField),
 	storeWide(TypeAudit, baselineField, rootField),
-	keyed(TypeResolve, actionField),
+	keyed(TypeResolve, actionField, findingsField),
 	global(TypeTick),
 )
 
@@ -93,6 +94,20 @@ func contentOr(e *Event, flag string, set bool) error {
 		return inField(flag, errors.New("cannot be true together with a value or hash"))
 	case !set && e.Hash.IsZero():
 		return inField("value", fmt.Errorf("is required: give a value, a hash or %s: true", flag))
+	}
+	return nil
+}
+
+func readContent(e *Event) error {
+	if e.Inspect && e.Hash.IsZero() {
+		return nil
+	}
+	return contentOr(e, "absent", e.Absent)
+}
+
+func movedContent(e *Event) error {
+	if e.Op == OpSetAside && e.Hash.IsZero() {
+		return inField("hash", errors.New("is required: give that of the content being moved"))
 	}
 	return nil
 }

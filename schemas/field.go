@@ -93,6 +93,25 @@ func (f field[R]) stated() field[R] {
 	return f.shown()
 }
 
+// lenient is for a name that outsiders may use for something of their own: in
+// JSON, a value that does not fit is left out, as an unknown field is.
+func (f field[R]) lenient() field[R] {
+	parse, check, name := f.fromJSON, f.check, f.name
+	f.fromJSON = func(r *R, o object) error {
+		if o.get(name) == nil {
+			return nil
+		}
+		trial := new(R)
+		if parse(trial, o) == nil {
+			if _, err := check(trial); err == nil {
+				return parse(r, o)
+			}
+		}
+		return nil
+	}
+	return f
+}
+
 // fields are all the fields of a record, in the order that JSON shows them.
 type fields[R any] []field[R]
 

@@ -57,7 +57,9 @@ func sample(tb testing.TB, line []byte) Message {
 	}
 	switch m := m.(type) {
 	case *Answer:
-		m.Ticket = "ticket"
+		if m.Ticket = "ticket"; m.WouldBe != "" {
+			m.Standing = []byte(`{"aside":true}`)
+		}
 	case *Event:
 		if m.Stamp = (Stamp{Appended: 1794560400_000001, Seq: 7}); m.Type == TypeRead {
 			m.Stamp.Ticket = "ticket"

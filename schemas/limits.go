@@ -15,6 +15,7 @@ const (
 	maxNameBytes  = 1 << 10   // every other string
 	maxLabelBytes = 256       // over_limit
 	maxSources    = 1000      // entries of source
+	maxResolved   = 1000      // entries of findings
 	maxPosition   = 16        // integers of a position
 	maxTextBytes  = 512 << 10 // all strings together, the value and claim apart
 )

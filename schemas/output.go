@@ -39,6 +39,10 @@ const (
 // KindCleared is the kind of the verdict that closes a finding.
 const KindCleared = "cleared"
 
+// KindHoldChanged is the kind of the verdict that says that an open finding,
+// which it names, has gained or lost its hold because its store's mode changed.
+const KindHoldChanged = "hold_changed"
+
 // ActionNone is the action of a verdict that asks for nothing.
 const ActionNone = "none"
 

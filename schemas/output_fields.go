@@ -40,6 +40,7 @@ var verdictFields = fields[Verdict]{
 var answerFields = fields[Answer]{
 	bind("read", nameKind, func(a *Answer) *string { return &a.Read }).shown(),
 	bind("answer", nameKind, func(a *Answer) *string { return &a.Answer }).shown(),
+	bind("would_be", nameKind, func(a *Answer) *string { return &a.WouldBe }),
 	bind("store", nameKind, func(a *Answer) *string { return &a.Store }),
 	bind("key", keyKind, func(a *Answer) *string { return &a.Key }),
 	bind("findings", list(nameKind, maxFindings), func(a *Answer) *[]string { return &a.Findings }),
@@ -47,6 +48,7 @@ var answerFields = fields[Answer]{
 	bind("reader", nameKind, func(a *Answer) *string { return &a.Reader }),
 	bind("at", timeKind, func(a *Answer) *Time { return &a.At }),
 	bind("ticket", nameKind, func(a *Answer) *string { return &a.Ticket }).avroOnly(),
+	bind("standing", blob(), func(a *Answer) *[]byte { return &a.Standing }).avroOnly(),
 	bind("origin", originKind, func(a *Answer) *Origin { return &a.Origin }),
 }
 
@@ -68,6 +70,9 @@ var actionFields = fields[Action]{
 	bind("store", nameKind, func(a *Action) *string { return &a.Store }),
 	bind("key", keyKind, func(a *Action) *string { return &a.Key }),
 	bind("segment", nameKind, func(a *Action) *string { return &a.Segment }),
+	bind("incident", nameKind, func(a *Action) *string { return &a.Incident }),
+	bind("before", hashKind, func(a *Action) *Hash { return &a.Before }),
+	bind("after", hashKind, func(a *Action) *Hash { return &a.After }),
 	bind("origin", originKind, func(a *Action) *Origin { return &a.Origin }),
 }
 

@@ -30,7 +30,7 @@ func newColumn(name string, avroType any, named map[string]any) (c column, err e
 	c.name = name
 	switch t := bare(avroType, named).(type) {
 	case string:
-		c.blank = slices.Contains([]string{"string", "long", "int", "boolean"}, t)
+		c.blank = slices.Contains([]string{"string", "bytes", "long", "int", "boolean"}, t)
 	case map[string]any:
 		c.blank = t["type"] == "array"
 		if t["type"] == "record" {

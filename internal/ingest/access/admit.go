@@ -30,9 +30,26 @@ func (g Grant) Admit(e *schemas.Event) error {
 	if err := g.bindWriter(e); err != nil {
 		return err
 	}
+	if err := refuseReserved(e); err != nil {
+		return err
+	}
 	e.Stamp = schemas.Stamp{}
 	if e.Type == schemas.TypeTick {
 		e.At = 0
+	}
+	return nil
+}
+
+// refuseReserved keeps to the reconciler what is its alone. An intent's reason
+// is only dropped: agents may send a field of that name for their own ends.
+func refuseReserved(e *schemas.Event) error {
+	switch {
+	case e.Inspect:
+		return &Denied{"inspect", "only the reconciler may inspect a key"}
+	case e.Op == schemas.OpSetAside, e.Op == schemas.OpPutBack:
+		return &Denied{"op", "only the reconciler may send " + e.Op}
+	case e.Type == schemas.TypeIntent:
+		e.Reason = ""
 	}
 	return nil
 }

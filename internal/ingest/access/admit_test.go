@@ -99,3 +99,28 @@ func TestBadGrants(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatIsTheReconcilersAloneIsKeptFromEveryCredential(t *testing.T) {
+	const intent = `{"type":"intent","store":"mem","key":"k","write_id":"w","writer":"bot",`
+	for text, field := range map[string]string{
+		`{"type":"read","store":"mem","key":"k","inspect":true}`:           "inspect",
+		`{"type":"read","store":"mem","key":"k","value":1,"since":"soon"}`: "",
+		intent + `"op":"set_aside","value":1}`:                             "op",
+		intent + `"op":"put_back"}`:                                        "op",
+		intent + `"op":"forget","reason":"erase"}`:                         "",
+		intent + `"op":"forget","reason":{"asked_by":7}}`:                  "",
+		intent + `"reason":"` + strings.Repeat("why", 2000) + `"}`:         "",
+	} {
+		for _, role := range []string{Agent, admin} {
+			e, err := schemas.ParseEvent([]byte(text))
+			if err != nil {
+				t.Fatalf("%.120s: %v", text, err)
+			}
+			err = Grant{role: role}.Admit(e)
+			denied, _ := errors.AsType[*Denied](err)
+			if (field == "" && (err != nil || e.Reason != "")) || (field != "" && (denied == nil || denied.Field != field)) {
+				t.Errorf("%s sends %.120s: %v, reason %q", role, text, err, e.Reason)
+			}
+		}
+	}
+}
