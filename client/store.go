@@ -32,11 +32,12 @@ type Store[V any] struct {
 	backend   Backend[V]
 	defaults  []Detail
 	rereadFor time.Duration
+	locks     *keyLocks
 }
 
 // Wrap returns backend as the store that the server knows by name.
 func Wrap[V any](c *Client, name string, backend Backend[V], defaults ...Detail) *Store[V] {
-	return &Store[V]{c, name, backend, slices.Clone(defaults), defaultRereadFor}
+	return &Store[V]{c, name, backend, slices.Clone(defaults), defaultRereadFor, new(keyLocks)}
 }
 
 func (s *Store[V]) draft(key string, given []Detail) *details {
@@ -76,7 +77,7 @@ func (s *Store[V]) Put(ctx context.Context, key string, value V, details ...Deta
 	if intent.Hash, err = Hash(value); err != nil {
 		return because(ErrNotWritten, err)
 	}
-	return s.client.ledger(ctx, intent, func() (*int64, error) { return s.backend.Put(ctx, key, value) })
+	return s.client.ledger(ctx, intent, s.locks.around(ctx, key, func() (*int64, error) { return s.backend.Put(ctx, key, value) }))
 }
 
 // Delete forgets the key, and reads it again to see that it is gone. It fails
@@ -84,7 +85,7 @@ func (s *Store[V]) Put(ctx context.Context, key string, value V, details ...Deta
 func (s *Store[V]) Delete(ctx context.Context, key string, details ...Detail) error {
 	d := s.draft(key, details)
 	var removed schemas.Hash
-	err := s.client.ledger(ctx, d.forget, func() (*int64, error) {
+	err := s.client.ledger(ctx, d.forget, s.locks.around(ctx, key, func() (*int64, error) {
 		if before, err := s.observe(ctx, d.read); err == nil {
 			removed = before.read.Hash
 		}
@@ -92,7 +93,7 @@ func (s *Store[V]) Delete(ctx context.Context, key string, details ...Detail) er
 			return nil, err
 		}
 		return nil, nil
-	})
+	}))
 	if err != nil {
 		return err
 	}
