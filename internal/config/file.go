@@ -31,7 +31,7 @@ var (
 
 // parseFile returns the file's one document, which is null if it is empty.
 func parseFile(path string) (*yaml.Node, error) {
-	text, err := readText(path)
+	text, err := ReadText("the configuration", path)
 	if err != nil {
 		return nil, err
 	}
@@ -63,11 +63,12 @@ func documents(text []byte) (docs []*yaml.Node, err error) {
 	}
 }
 
-// readText returns a file as UTF-8, from that or UTF-16.
-func readText(path string) ([]byte, error) {
+// ReadText returns a file of up to MaxFileBytes as UTF-8, from that or UTF-16.
+// what names it in errors, which quote none of it.
+func ReadText(what, path string) ([]byte, error) {
 	raw, err := readLimited(path)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the configuration: %w", err)
+		return nil, fmt.Errorf("cannot read %s: %w", what, err)
 	}
 	var plain transform.Transformer = transform.Nop
 	switch bytes.IndexByte(raw, 0) {

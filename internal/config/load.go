@@ -88,6 +88,7 @@ func read(src Source) (*loader, error) {
 	for _, flag := range src.Flags {
 		l.override(strings.Split(flag.Setting, "."), flag.Value, flag.Name)
 	}
+	l.fillDefaults()
 	return l, l.err()
 }
 
@@ -102,6 +103,14 @@ func (l *loader) anchorPaths(dir string) {
 	}
 	for i := range l.cfg.Tokens {
 		paths = append(paths, &l.cfg.Tokens[i].File)
+	}
+	if vault := l.cfg.Vault; vault != nil {
+		paths = append(paths, &vault.Dir, &vault.KeyFile)
+	}
+	for _, s := range l.cfg.Stores {
+		if s.Callback != nil {
+			paths = append(paths, &s.Callback.SecretFile)
+		}
 	}
 	for _, path := range paths {
 		*path = expandHome(*path)

@@ -55,6 +55,12 @@ func setText(v reflect.Value, text string) error {
 			return fmt.Errorf("must be a whole number, not %.40q", text)
 		}
 		v.SetInt(n)
+	case v.CanFloat():
+		f, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+		if err != nil {
+			return fmt.Errorf("must be a number, such as 0.1, not %.40q", text)
+		}
+		v.SetFloat(f)
 	case v.Kind() == reflect.Bool:
 		b, err := parseBool(text)
 		v.SetBool(b)

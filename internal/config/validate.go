@@ -38,6 +38,7 @@ func (l *loader) validate(secrets bool) {
 		l.fail("partitions", "must be from 1 to %d", MaxPartitions)
 	}
 	l.validateKafka(&l.cfg.Kafka)
+	l.validateVault()
 	var graph storegraph.Graph
 	for _, name := range slices.Sorted(maps.Keys(l.cfg.Stores)) {
 		l.validateStore(name, l.cfg.Stores[name], secrets)
@@ -92,6 +93,7 @@ func (l *loader) validateStore(name string, s Store, secrets bool) {
 	if s.Audit != nil {
 		l.validateAudit(name, s)
 	}
+	l.validateRepair(path, s)
 	if s.Postgres == nil {
 		return
 	}
@@ -102,6 +104,7 @@ func (l *loader) validateStore(name string, s Store, secrets bool) {
 	l.require(path+".table", s.Postgres.Table)
 	l.validateColumns(path+".key", s.Postgres.Key)
 	l.validateColumns(path+".content", s.Postgres.Content)
+	l.validateTables(path, s.Postgres)
 }
 
 func (l *loader) validateAudit(name string, s Store) {
