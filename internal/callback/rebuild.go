@@ -25,11 +25,9 @@ func (s *Store) Reindex(ctx context.Context, r connector.Reindex) error {
 	case len(r.Keys) == 0:
 		request.Segment = r.Segment
 	}
-	reply, doubt, err := s.send(ctx, request)
-	switch {
-	case err != nil && doubt:
-		return unknown(err)
-	case err == nil && !reply.Done:
+	// Doubt does not matter here: a partial reindex does no harm, and is not ledgered.
+	reply, _, err := s.send(ctx, request)
+	if err == nil && !reply.Done {
 		return broken("a reindex needs done")
 	}
 	return err
