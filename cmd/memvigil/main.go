@@ -9,29 +9,39 @@ Examples:
 
   memvigil demo
   memvigil up --config memvigil.yaml
-  memvigil quarantine list`
+  memvigil incidents`
 
 type commands struct {
 	cli.Globals
 
-	Demo       cli.Demo     `cmd:"" help:"See tampering caught, on a scratch pipeline."`
-	Up         cli.Up       `cmd:"" help:"Run ingest, detector and reconciler in one process."`
-	Check      cli.Check    `cmd:"" help:"Check a configuration, without connecting to anything."`
-	Tail       cli.Tail     `cmd:"" help:"Print verdicts, and wait for more."`
-	Quarantine quarantine   `cmd:"" help:"See what is withheld."`
-	Accept     cli.Accept   `cmd:"" help:"Accept what the store holds for a key, and close its findings."`
-	Distrust   cli.Distrust `cmd:"" help:"Withhold what came from a source, and all that was derived from it."`
-	Trust      cli.Trust    `cmd:"" help:"Trust a source, and release what only it tainted."`
-	Trace      cli.Trace    `cmd:"" help:"Show where a key came from and went, or all that a source touched."`
-	Baseline   cli.Baseline `cmd:"" help:"Record a store's present state, for audits to compare with."`
-	Audit      cli.Audit    `cmd:"" help:"Judge a store against a baseline."`
-	Replay     cli.Replay   `cmd:"" help:"Judge a file of events, offline."`
+	Demo        cli.Demo      `cmd:"" help:"See tampering caught, on a scratch pipeline."`
+	Up          cli.Up        `cmd:"" help:"Run ingest, detector and reconciler in one process."`
+	Check       cli.Check     `cmd:"" help:"Check a configuration, without connecting to anything."`
+	Tail        cli.Tail      `cmd:"" help:"Print verdicts, and wait for more."`
+	Quarantine  quarantine    `cmd:"" help:"See what is withheld."`
+	Incidents   cli.Incidents `cmd:"" help:"List incidents, or show one: its keys, who was served them, and what to do."`
+	Repair      cli.Repair    `cmd:"" help:"Approve the repair of an incident or a key, or see what it would do."`
+	Undo        cli.Undo      `cmd:"" help:"Put back exactly what a repair found."`
+	Accept      cli.Accept    `cmd:"" help:"Accept what the store holds for a key or an incident, and close the findings."`
+	Erase       cli.Erase     `cmd:"" help:"Erase keys for good, with what was made from them, and print a receipt."`
+	Maintenance maintenance   `cmd:"" help:"Bracket a migration, so that its changes raise nothing."`
+	Distrust    cli.Distrust  `cmd:"" help:"Withhold what came from a source, and all that was derived from it."`
+	Trust       cli.Trust     `cmd:"" help:"Trust a source, and release what only it tainted."`
+	Trace       cli.Trace     `cmd:"" help:"Show where a key came from and went, or all that a source touched."`
+	Baseline    cli.Baseline  `cmd:"" help:"Record a store's present state, for audits to compare with."`
+	Audit       cli.Audit     `cmd:"" help:"Judge a store against a baseline."`
+	Replay      cli.Replay    `cmd:"" help:"Judge a file of events, offline."`
 
 	Version cli.Version `cmd:"" help:"Print the version."`
 }
 
 type quarantine struct {
 	List cli.QuarantineList `cmd:"" default:"withargs" help:"List the open findings that withhold something."`
+}
+
+type maintenance struct {
+	Begin cli.MaintenanceBegin `cmd:"" help:"Let anyone change a store, or a prefix of it, for a time."`
+	End   cli.MaintenanceEnd   `cmd:"" help:"Take in the last changes, and watch the store again."`
 }
 
 func main() { cli.Main("memvigil", description, &commands{}) }

@@ -2,36 +2,91 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net/http"
 	"time"
 
 	"github.com/memvigil/memvigil/client"
+	"github.com/memvigil/memvigil/internal/incident"
+	"github.com/memvigil/memvigil/internal/ingest"
 	"github.com/memvigil/memvigil/schemas"
 )
 
-const acceptPoll = 100 * time.Millisecond
+const (
+	acceptPoll = 100 * time.Millisecond
+	acceptWait = 30 * time.Second
+)
 
-// Accept closes a key's findings.
+// Accept closes findings, and leaves the store as it is.
 type Accept struct {
-	Store string        `arg:"" help:"The store."`
-	Key   string        `arg:"" help:"The key. Put -- before one that begins with a hyphen."`
-	Wait  time.Duration `default:"30s" help:"How long to wait for the findings to close."`
-	Output
-	Remote
+	Subject    string  `arg:"" name:"id|store" help:"An incident's id, or a store."`
+	Key        *string `arg:"" optional:"" help:"The store's key. Put -- before one that begins with a hyphen."`
+	RestoredTo *string `placeholder:"TIME" help:"The store was restored to this time: accept only what the ledger held then."`
+	Ordering
 }
 
 // Help implements kong.HelpProvider.
 func (*Accept) Help() string {
-	return `What the store holds now becomes what is expected, and agents are served it. So look at it first, or put it right. The command prints each finding that closed. If none is open, it changes nothing.
+	return `What the store holds now becomes what is expected, and agents are served it. So look at it first, or put it right.
 
-Example:
+For one key, the command prints each finding that closed. If none is open, it changes nothing. For an incident or a restored store, it never releases what was forgotten or is distrusted, and names each key that it leaves. With --restored-to, a Postgres store is scanned first.
 
-  memvigil accept mem user.prefs`
+Examples:
+
+  memvigil accept mem user.prefs
+  memvigil accept inc-7 --note 'that was the import job'
+  memvigil accept mem --restored-to 2026-03-01T04:00:00Z`
+}
+
+// Validate is called by kong.
+func (c *Accept) Validate() error {
+	_, err := c.asked()
+	return err
+}
+
+func (c *Accept) asked() (asked ingest.Ask, err error) {
+	if c.Subject == "" {
+		return asked, nil // kong says what is missing.
+	}
+	if asked, err = askFor(incident.AskAccept, c.Subject, c.Key); c.RestoredTo == nil {
+		return asked, err
+	}
+	if c.Key != nil {
+		return asked, errors.New("--restored-to takes an incident or a store, and no key")
+	}
+	if asked.RestoredTo, err = schemas.ParseTime(*c.RestoredTo); err == nil && asked.RestoredTo <= 0 {
+		err = errors.New("the time is out of range")
+	}
+	if err != nil {
+		return asked, fmt.Errorf("--restored-to: %w", err)
+	}
+	return asked, nil
 }
 
 // Run implements the command.
 func (c *Accept) Run(ctx context.Context, console *Console) error {
-	resolve := &schemas.Event{Type: schemas.TypeResolve, Store: c.Store, Key: c.Key, Action: "accept"}
+	asked, err := c.asked()
+	switch {
+	case err != nil:
+		return err
+	case c.Key != nil:
+		c.note = c.Note
+		return c.acceptKey(ctx, console, c.Subject, *c.Key)
+	case asked.RestoredTo == 0:
+		return c.order(ctx, console, asked)
+	}
+	fmt.Fprintln(console.Err, "A Postgres store is scanned first, which takes as long as an audit.")
+	err = c.order(ctx, console, asked)
+	if refused, ok := errors.AsType[*client.RefusedError](err); ok && refused.Status == http.StatusConflict && refused.Field == "store" {
+		fmt.Fprintf(console.Err, "No finding is open on %s, so nothing was accepted.\n", word(c.Subject))
+		return nil
+	}
+	return err
+}
+
+func (c *Accept) acceptKey(ctx context.Context, console *Console, store, name string) error {
+	resolve := &schemas.Event{Type: schemas.TypeResolve, Store: store, Key: name, Action: "accept"}
 	if err := resolve.Validate(); err != nil {
 		return err
 	}
@@ -39,19 +94,19 @@ func (c *Accept) Run(ctx context.Context, console *Console) error {
 	if err != nil {
 		return err
 	}
-	key := keyFindings{server: server, query: client.Query{Store: c.Store, Key: c.Key}, open: map[string]bool{}}
+	key := keyFindings{server: server, query: client.Query{Store: store, Key: name}, open: map[string]bool{}}
 	if err := key.update(ctx, func(client.Entry) error { return nil }); err != nil {
 		return advise(err)
 	}
 	// Sent now, a resolve could only close a finding that nobody has seen yet.
 	if len(key.open) == 0 {
-		fmt.Fprintf(console.Err, "No finding is open on %s %s, so nothing was accepted.\n", word(c.Store), word(c.Key))
+		fmt.Fprintf(console.Err, "No finding is open on %s %s, so nothing was accepted.\n", word(store), word(name))
 		return nil
 	}
 	if _, err := server.Send(ctx, resolve); err != nil {
 		return advise(err)
 	}
-	err = key.awaitClosed(ctx, c.Wait, func(entry client.Entry) error { return c.printEntry(console.Out, entry) })
+	err = key.awaitClosed(ctx, c.wait(acceptWait), func(entry client.Entry) error { return c.printEntry(console.Out, entry) })
 	if err != nil {
 		return fmt.Errorf("the acceptance is logged, and need not be repeated, but %w", err)
 	}

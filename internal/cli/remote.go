@@ -24,13 +24,16 @@ type Remote struct {
 	Server string `placeholder:"URL" env:"MEMVIGIL_SERVER" help:"The server (default: the configured address, or http://127.0.0.1:7411)."`
 	Token  string `placeholder:"TOKEN" env:"MEMVIGIL_TOKEN" help:"Bearer token (default: admin.token in the data folder)."`
 	Place
+
+	// note goes into the record of what the command changes.
+	note string
 }
 
 func (r *Remote) connect() (*client.Client, error) {
 	if err := r.fillIn(); err != nil {
 		return nil, err
 	}
-	return client.New(r.Server, r.Token, client.WithRetryFor(retryFor))
+	return client.New(r.Server, r.Token, client.WithRetryFor(retryFor), client.WithHTTPClient(r.http()))
 }
 
 // fillIn finds the server and the token as "up" with the same flags would make them.

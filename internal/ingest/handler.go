@@ -26,8 +26,16 @@ func (r *Role) Handler() http.Handler {
 	r.mount(mux, http.MethodGet, "/v1/trust/dry-run", r.getDryRun)
 	r.mount(mux, http.MethodPost, "/v1/baseline", r.postBaseline)
 	r.mount(mux, http.MethodPost, "/v1/audit", r.postAudit)
+	r.mount(mux, http.MethodGet, "/v1/incidents", r.getIncidents)
+	r.mount(mux, http.MethodGet, "/v1/incidents/{id}", r.getIncident)
+	r.mount(mux, http.MethodPost, "/v1/requests", r.postRequest)
+	r.mount(mux, http.MethodGet, "/v1/requests/{id}", r.getProgress)
+	r.mount(mux, http.MethodGet, "/v1/requests/{id}/items", r.getRequestItems)
+	r.mount(mux, http.MethodPost, "/v1/maintenance/begin", r.postMaintenanceBegin)
+	r.mount(mux, http.MethodPost, "/v1/maintenance/end", r.postMaintenanceEnd)
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
-		refuse(http.StatusNotFound, "no such route: there are POST /v1/events, POST /v1/baseline, POST /v1/audit, GET /v1/verdicts, GET /v1/quarantine, GET /v1/trace and GET /v1/trust/dry-run").write(w)
+		refuse(http.StatusNotFound, "no such route: there are POST /v1/events, /v1/baseline, /v1/audit, /v1/requests, /v1/maintenance/begin and /v1/maintenance/end; "+
+			"and GET /v1/verdicts, /v1/quarantine, /v1/trace, /v1/trust/dry-run, /v1/incidents, /v1/incidents/ID, /v1/requests/ID and /v1/requests/ID/items").write(w)
 	})
 	return mux
 }
@@ -53,17 +61,24 @@ func (r *Role) admit(w http.ResponseWriter, req *http.Request, method string, se
 	if !strings.EqualFold(scheme, "Bearer") {
 		return refuse(http.StatusUnauthorized, `a token is required: send the header "Authorization: Bearer TOKEN"`)
 	}
-	grant, ok := r.keyring.Lookup(strings.TrimSpace(token))
+	token = strings.TrimSpace(token)
+	grant, ok := r.keyring.Lookup(token)
 	if !ok {
 		return refuse(http.StatusUnauthorized, "this server does not know the token")
 	}
-	ctx, cancel := context.WithCancel(req.Context())
+	ctx, refused := req.Context(), (*refusal)(nil)
+	if grant.Has(access.Control) {
+		if ctx, refused = withActor(ctx, r.keyring.Name(token), req.Header); refused != nil {
+			return refused
+		}
+	}
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(r.life, cancel)()
 	if refused := r.awaitStart(ctx); refused != nil {
 		return refused
 	}
-	refused := serve(w, req.WithContext(ctx), grant)
+	refused = serve(w, req.WithContext(ctx), grant)
 	if refused != nil && refused.retryable() && ctx.Err() != nil {
 		return unavailable(errStopping)
 	}

@@ -19,6 +19,8 @@ type limits struct {
 	// audits bounds the baselines and audits under way, and rowsBytes the rows sent for one.
 	audits    int
 	rowsBytes int64
+	// orders bounds the requests for a repair, an erase or maintenance that are being made.
+	orders int
 
 	// queueWait is for a place, or for the role to start.
 	queueWait   time.Duration
@@ -26,6 +28,10 @@ type limits struct {
 	appendWait  time.Duration
 	answerWait  time.Duration
 	catchUpWait time.Duration
+	// reconcilerWait is for findings to be filed, after which incidents are listed with a warning.
+	reconcilerWait time.Duration
+	// settleWait is for the lineage before an erase, feedWait for a feed to stream, and scanWait for a scan to be judged.
+	settleWait, feedWait, scanWait time.Duration
 	// writeWait is how long a client may take to read one page of a listing.
 	writeWait time.Duration
 	keepAlive time.Duration
@@ -36,24 +42,29 @@ type limits struct {
 }
 
 var defaultLimits = limits{
-	requestBytes:  32 << 20,
-	requestEvents: 50_000,
-	requests:      128,
-	bulkRequests:  4,
-	bulkEvents:    1000,
-	waitingReads:  200_000,
-	listings:      64,
-	traces:        2,
-	audits:        8,
-	rowsBytes:     16 << 30,
-	queueWait:     5 * time.Second,
-	bodyWait:      time.Minute,
-	appendWait:    10 * time.Second,
-	answerWait:    10 * time.Second,
-	catchUpWait:   5 * time.Second,
-	writeWait:     time.Minute,
-	keepAlive:     10 * time.Second,
-	detectorProbe: 2 * time.Second,
-	detectorLag:   5 * time.Second,
-	detectorIdle:  30 * time.Second,
+	requestBytes:   32 << 20,
+	requestEvents:  50_000,
+	requests:       128,
+	bulkRequests:   4,
+	bulkEvents:     1000,
+	waitingReads:   200_000,
+	listings:       64,
+	traces:         2,
+	audits:         8,
+	rowsBytes:      16 << 30,
+	orders:         8,
+	reconcilerWait: 2 * time.Second,
+	settleWait:     30 * time.Second,
+	feedWait:       time.Minute,
+	scanWait:       30 * time.Minute,
+	queueWait:      5 * time.Second,
+	bodyWait:       time.Minute,
+	appendWait:     10 * time.Second,
+	answerWait:     10 * time.Second,
+	catchUpWait:    5 * time.Second,
+	writeWait:      time.Minute,
+	keepAlive:      10 * time.Second,
+	detectorProbe:  2 * time.Second,
+	detectorLag:    5 * time.Second,
+	detectorIdle:   30 * time.Second,
 }

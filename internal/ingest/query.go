@@ -39,6 +39,9 @@ type query struct {
 	source  string
 	trusted *bool
 	until   schemas.Time
+
+	// all lists the incidents that have ended too.
+	all bool
 }
 
 // parseQuery refuses whatever it would have to ignore or hide, since the caller
@@ -93,6 +96,10 @@ func (q *query) set(name string, values []string) (err error) {
 	case "trusted":
 		q.trusted = new(bool)
 		if *q.trusted, err = strconv.ParseBool(value); err != nil {
+			return errors.New("must be true or false")
+		}
+	case "all":
+		if q.all, err = strconv.ParseBool(value); err != nil {
 			return errors.New("must be true or false")
 		}
 	case "cursor":

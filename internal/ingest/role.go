@@ -24,21 +24,23 @@ var (
 
 // Role is one ingest process's work. Run it once.
 type Role struct {
+	topology topology.Topology
 	limits   limits
 	metrics  *metrics
 	keyring  *access.Keyring
 	appender *topology.Appender
 	// sink appends what came by HTTP.
-	sink     countedSink
+	sink     inbound.Sink
 	stores   []*store
 	inbound  *inbound.Consumers
 	answers  *answers
 	auditor  *auditor
 	view     *view.View
+	book     *book
 	log      logHealth
 	detector *detectorLag
 
-	requests, bulkRequests, listings, traces places
+	requests, bulkRequests, listings, traces, orders places
 
 	// started is closed once events are accepted, and life ends when Run does.
 	started chan struct{}
@@ -54,6 +56,7 @@ func New(cfg config.Config, t topology.Topology, reg prometheus.Registerer) (*Ro
 
 func newRole(cfg config.Config, t topology.Topology, reg prometheus.Registerer, limits limits) (r *Role, err error) {
 	r = &Role{
+		topology:     t,
 		limits:       limits,
 		metrics:      newMetrics(reg),
 		appender:     topology.NewAppender(t, maxSkew(cfg)),
@@ -63,14 +66,16 @@ func newRole(cfg config.Config, t topology.Topology, reg prometheus.Registerer, 
 		bulkRequests: make(places, limits.bulkRequests),
 		listings:     make(places, limits.listings),
 		traces:       make(places, limits.traces),
+		orders:       make(places, limits.orders),
+		book:         &book{topology: t, dir: filepath.Join(cfg.Data, "incidents"), fault: errBookOpening},
 		started:      make(chan struct{}),
 	}
 	r.detector = newDetectorLag(t, r.appender, limits, reg)
-	r.sink = r.metrics.count(r.appender, "http")
+	r.sink = notingSink{t, r.metrics.count(r.appender, "http")}
 	if r.keyring, err = access.OpenKeyring(cfg.Data, cfg.Tokens); err != nil {
 		return nil, err
 	}
-	if r.inbound, err = inbound.New(cfg, t, r.metrics.count(r.appender, "topic"), reg); err != nil {
+	if r.inbound, err = inbound.New(cfg, t, notingSink{t, r.metrics.count(r.appender, "topic")}, reg); err != nil {
 		return nil, err
 	}
 	if r.stores, err = newStores(cfg, r.metrics.count(r.appender, "postgres")); err != nil {
@@ -92,6 +97,7 @@ func (r *Role) Run(ctx context.Context) error {
 	group.Go(func() error { return r.appender.Run(running) })
 	group.Go(func() error { return r.detector.watch(running) })
 	group.Go(func() error { return r.view.Run(running) })
+	group.Go(func() error { return r.book.run(running) })
 	group.Go(func() error { return r.start(running, group) })
 	if err := group.Wait(); err != nil && ctx.Err() == nil {
 		return err

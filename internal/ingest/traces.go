@@ -1,12 +1,9 @@
 package ingest
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"net/http"
-	"time"
 
 	"github.com/memvigil/memvigil/internal/ingest/access"
 	"github.com/memvigil/memvigil/internal/view"
@@ -72,24 +69,7 @@ func (r *Role) walk(w http.ResponseWriter, req *http.Request, grant access.Grant
 	}
 	r.warnOfDetector(ctx, w.Header())
 	s := newStream(r, w, query{})
-	s.run(req.Context(), func() error { return answer(req.Context(), view.Asker{Visible: grant.Sees, Send: s.writeLines}) })
+	send := func(lines []view.Line) error { return writeAll(s, lines...) }
+	s.run(req.Context(), func() error { return answer(req.Context(), view.Asker{Visible: grant.Sees, Send: send}) })
 	return nil
-}
-
-// writeLines sends a blank line if a walk has long found nothing to list.
-func (s *stream) writeLines(lines []view.Line) error {
-	if len(lines) == 0 {
-		if time.Since(s.lastWrite) < s.role.limits.keepAlive {
-			return nil
-		}
-		return s.write([]byte{'\n'})
-	}
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	for i := range lines {
-		if err := encoder.Encode(&lines[i]); err != nil {
-			return err
-		}
-	}
-	return s.write(text.Bytes())
 }

@@ -46,7 +46,7 @@ type View struct {
 // New returns a view that keeps its files in dir. Run opens them.
 func New(t topology.Topology, dir string, reg prometheus.Registerer) *View {
 	v := &View{topology: t, dir: dir, metrics: newMetrics(reg), walkBytes: walkBytes, state: errStarting, changed: make(chan struct{})}
-	for _, p := range []*projection{&actionable, &informational, &holds, &lineage, &serves, &declarations} {
+	for _, p := range []*projection{&actionable, &informational, &holds, &lineage, &serves, &declarations, &terms} {
 		for partition := range t.Partitions {
 			v.lanes = append(v.lanes, &lane{projection: p, partition: partition})
 			if p.single {

@@ -1,0 +1,85 @@
+package view
+
+import (
+	"context"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/memvigil/memvigil/schemas"
+	"github.com/memvigil/memvigil/streams"
+	"github.com/memvigil/memvigil/topology"
+)
+
+const (
+	spaceLease      = 'L' // store, prefix: that it has been leased
+	spaceDelegation = 'D' // store, prefix: its last delegate event
+	spaceHeartbeat  = 'H' // store: a tally, whose last is the time that the feed has passed
+)
+
+// terms keeps what maintenance needs to know of a store.
+var terms = projection{id: 20, topic: topology.Broadcast, read: readTerm, aside: true, single: true}
+
+func termKey(space byte, store, prefix string) []byte {
+	return append(Ref{Store: store}.id().in(space)[:1+keyIDBytes], prefix...)
+}
+
+func readTerm(_ *lane, r streams.Record) (schemas.Origin, func(*pebble.Batch) error, error) {
+	e, err := schemas.DecodeAs[*schemas.Event](r.Value)
+	if err != nil {
+		return schemas.Origin{}, nil, err
+	}
+	return schemas.Origin{Offset: r.Offset}, func(b *pebble.Batch) error {
+		switch e.Type {
+		case schemas.TypeLease:
+			return b.Set(termKey(spaceLease, e.Store, e.Prefix), nil, nil)
+		case schemas.TypeDelegate:
+			return b.Set(termKey(spaceDelegation, e.Store, e.Prefix), r.Value, nil)
+		case schemas.TypeHeartbeat:
+			beat := tally{count: 1, last: e.Stamp.Appended}
+			if e.At != 0 {
+				beat.last = min(e.At, beat.last)
+			}
+			return b.Merge(termKey(spaceHeartbeat, e.Store, ""), beat.encode(), nil)
+		default:
+			return nil
+		}
+	}, nil
+}
+
+// Terms are the leases and delegations under a prefix of a store, in order.
+type Terms struct {
+	// Leased are the prefixes that have ever had a lease.
+	Leased []string
+	// Delegations has the last event for each prefix.
+	Delegations []*schemas.Event
+}
+
+// Terms waits for what is on the topic now, and returns up to limit of each kind.
+func (v *View) Terms(ctx context.Context, store, prefix string, limit int) (t Terms, err error) {
+	if err := v.catchUp(ctx, v.lanesOf(&terms)); err != nil {
+		return t, err
+	}
+	r := reader{db: &v.db}
+	r.scan(termKey(spaceLease, store, prefix), func(key, _ []byte) bool {
+		t.Leased = append(t.Leased, string(key[1+keyIDBytes:]))
+		return len(t.Leased) < limit
+	})
+	r.scan(termKey(spaceDelegation, store, prefix), func(_, value []byte) bool {
+		e, err := schemas.DecodeAs[*schemas.Event](value)
+		r.fail(err)
+		t.Delegations = append(t.Delegations, e)
+		return len(t.Delegations) < limit
+	})
+	return t, r.close()
+}
+
+// Heartbeat returns the time up to which a store's feed has delivered
+// everything, or zero if it has never said.
+func (v *View) Heartbeat(store string) (schemas.Time, error) {
+	value, err := v.db.get(termKey(spaceHeartbeat, store, ""))
+	if value == nil || err != nil {
+		return 0, err
+	}
+	beat, err := decodeTally(value)
+	return beat.last, err
+}
