@@ -30,17 +30,33 @@ func (s *Store) index(g *segment) error {
 	c := s.change()
 	c.check(each(s.db, indexPrefix+g.name+"/", func(key string, _ record) {
 		if !g.last[key].live() {
-			c.remove(indexKey(key))
-			c.emit(&schemas.Event{Type: schemas.TypeIndexEntry, Store: s.config.Index, Key: key, Segment: g.name, Gen: new(g.Gen), Deleted: true})
+			c.entry(g, key, record{})
 		}
 	}))
 	for _, key := range g.keys() {
 		if r := g.last[key]; r.live() {
-			c.set(indexKey(key), r)
-			c.emit(stamped(schemas.TypeIndexEntry, s.config.Index, r))
+			c.entry(g, key, r)
 		}
 	}
 	c.setState(g, state{Gen: g.Gen, Size: g.Size})
 	c.emit(s.phase(g, g.Gen, schemas.PhaseIndexed))
 	return c.commit()
+}
+
+func (s *Store) setEntry(key string, r record) error {
+	c := s.change()
+	c.entry(s.segments[SegmentOf(key)], key, r)
+	return c.commit()
+}
+
+// entry makes the index hold r, or nothing if r is not live.
+func (c *change) entry(g *segment, key string, r record) {
+	index := c.store.config.Index
+	if r.live() {
+		c.set(indexKey(key), r)
+		c.emit(stamped(schemas.TypeIndexEntry, index, r))
+		return
+	}
+	c.remove(indexKey(key))
+	c.emit(&schemas.Event{Type: schemas.TypeIndexEntry, Store: index, Key: key, Segment: g.name, Gen: new(g.Gen), Deleted: true})
 }
