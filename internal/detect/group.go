@@ -138,6 +138,7 @@ func (k *key) member() *witness.Member {
 	}
 	if o := k.Ledger.Stray; o != nil {
 		entry, m.Void = &ledger.Write{Seq: o.Seq, Content: o.Content, Meta: o.Meta, At: o.At, EndAt: o.At, Adopted: true}, true
+		m.Stray = true
 	}
 	if m.Holds = k.claim(entry); entry.Content == model.Unnamed {
 		// Until its content is known, it is only an intent.
@@ -145,6 +146,10 @@ func (k *key) member() *witness.Member {
 	}
 	m.Attested = !entry.Adopted || k.provenance.Trust.Attests(provenance.Sighting{Source: entry.Meta.Source, At: entry.At, Vouched: k.vouched(entry)})
 	m.Permitted = m.Attested || entry.Permitted || entry.Swept
+	if entry.Meta.Restored {
+		// A restore is no unexplained change, and no new word for the content either.
+		m.Permitted, m.Attested = true, !entry.Meta.Unledgered || k.provenance.Attested(entry.Content)
+	}
 	m.Void = m.Void || k.Findings.Has(model.Divergence, entry.Content)
 	m.Discredited = m.Void
 	if n := k.provenance.Examine(entry.Content); n != nil && n.Poisoned {

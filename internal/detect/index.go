@@ -113,6 +113,9 @@ func (k *key) readIndex(e *schemas.Event, repeat bool) bool {
 
 // blocks returns the findings that withhold the segment that e read.
 func (k *key) blocks(e *schemas.Event) []string {
+	if k.store.Settings.IndexOf == "" {
+		return nil
+	}
 	return k.p.segmentsOf(k.store.Settings.IndexOf)(k.Index.StampOf(e).Segment).Withholding(e.Store)
 }
 

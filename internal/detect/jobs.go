@@ -28,6 +28,8 @@ const (
 	revisitJob
 	// rejudgeJob judges the entries of the index Ref.Store that have become due.
 	rejudgeJob
+	// holdJob gives the findings of Ref.Store the holds of its mode.
+	holdJob
 )
 
 type job struct {
@@ -85,6 +87,8 @@ func (p *Partition) passes(j *job) []pass {
 		return []pass{{prefix: children(j.Ref), each: func(id string) { p.announceTo(j.Ref, id) }}}
 	case rejudgeJob:
 		return []pass{p.rejudgePass(j.Ref.Store)}
+	case holdJob:
+		return []pass{p.holdPass(j.Ref.Store)}
 	case auditJob:
 		return p.auditPasses(j.Ref.Store, j.Audit)
 	case doubtJob:

@@ -1,6 +1,8 @@
 package detect
 
 import (
+	"slices"
+
 	"github.com/memvigil/memvigil/internal/detect/generation"
 	"github.com/memvigil/memvigil/internal/detect/ledger"
 	"github.com/memvigil/memvigil/internal/detect/model"
@@ -35,8 +37,8 @@ type key struct {
 
 	// alarms are the visits that the rules have asked for.
 	alarms alarms
-	// accepted says that a person has just accepted it.
-	accepted bool
+	// accepted says that a person has just accepted it, and onlyOpen that they named its findings.
+	accepted, onlyOpen bool
 	// retry says that its reads must wait, and doubted that it may be about to get a finding.
 	retry, doubted bool
 	// appended is the record that its log has just been given, and turned says that the live one has changed.
@@ -74,18 +76,14 @@ func (p *Partition) visit(store, name string, act func(*key)) *key {
 }
 
 func (p *Partition) open(store, name string) *key {
-	k := &key{p: p, id: rowID(keyRow, store, name), store: p.editStore(store)}
-	state, created := p.keys.edit(k.id)
-	if created {
+	id := rowID(keyRow, store, name)
+	state, created := p.keys.edit(id)
+	k := p.attach(store, name, state)
+	if k.id = id; created {
 		state.Swept = k.store.Swept
 	}
-	k.keyState, k.report = state, model.Report{Out: &p.out, Store: store, Key: name, Open: &state.Findings}
-	k.ledger = ledger.Judge{
-		Key: &state.Ledger, Store: &k.store.Ledger, Settings: &k.store.Settings, Report: k.report,
-		Grant: func(prefix string) *ledger.Grant { return p.grants.get(rowID(grantRow, store, prefix)) },
-	}
-	k.provenance = provenance.Judge{
-		Key: &state.Provenance, Store: &k.store.Provenance, Settings: &k.store.Settings, Report: k.report, Trust: p.classifier(), World: k,
+	for i := range state.Findings {
+		k.report.Rehold(&state.Findings[i])
 	}
 	k.provenance.Begin()
 	p.catchUp(k)
@@ -93,13 +91,34 @@ func (p *Partition) open(store, name string) *key {
 	return k
 }
 
+// attach readies the rules to work on a key's state.
+func (p *Partition) attach(store, name string, state *keyState) *key {
+	k := &key{keyState: state, p: p, store: p.editStore(store)}
+	k.report = model.Report{Out: &p.out, Store: store, Key: name, Open: &state.Findings, Observe: k.store.Settings.Observes()}
+	k.ledger = ledger.Judge{
+		Key: &state.Ledger, Store: &k.store.Ledger, Settings: &k.store.Settings, Report: k.report,
+		Grant: func(prefix string) *ledger.Grant { return p.grants.get(rowID(grantRow, store, prefix)) },
+	}
+	k.provenance = provenance.Judge{
+		Key: &state.Provenance, Store: &k.store.Provenance, Settings: &k.store.Settings, Report: k.report, Trust: p.classifier(), World: k,
+	}
+	return k
+}
+
 func (p *Partition) applyKeyed(e *schemas.Event) {
-	if e.Type == schemas.TypeRead {
+	switch {
+	case e.Type == schemas.TypeRead && e.Inspect:
+		p.inspect(e)
+		return
+	case e.Type == schemas.TypeRead:
 		p.read(e)
 		return
-	}
-	if e.Type == schemas.TypeIndexEntry {
+	case e.Type == schemas.TypeIndexEntry:
 		p.visitLog(e.Store, e.Key)
+	case e.Type == schemas.TypeResolve && len(e.Findings) > 0:
+		// What is due must be open before the list is compared with it.
+		p.visitLog(e.Store, e.Key)
+		p.visit(e.Store, e.Key, nil)
 	}
 	p.visit(e.Store, e.Key, func(k *key) {
 		if e.Type == schemas.TypeRow {
@@ -122,10 +141,18 @@ func (p *Partition) applyKeyed(e *schemas.Event) {
 		case schemas.TypeIndexEntry:
 			k.index().Enter(e)
 		case schemas.TypeResolve:
-			k.ledger.Accept()
-			k.accepted = true
+			k.resolve(e.Findings)
 		}
 	})
+}
+
+// resolve accepts what the key holds. With a list, it does so only while some of those findings, and no other, are open.
+func (k *key) resolve(listed []string) {
+	k.onlyOpen = len(listed) > 0
+	unlisted := func(f model.Finding) bool { return !slices.Contains(listed, f.ID) }
+	if k.accepted = !k.onlyOpen || (len(k.Findings) > 0 && !slices.ContainsFunc(k.Findings, unlisted)); k.accepted {
+		k.ledger.Accept()
+	}
 }
 
 // repeats reports whether e is a second delivery.

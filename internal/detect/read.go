@@ -7,9 +7,6 @@ import (
 
 // read judges a read, and then answers it.
 func (p *Partition) read(e *schemas.Event) {
-	answer := &schemas.Answer{
-		Read: e.ID, Store: e.Store, Key: e.Key, Hash: e.Hash, Reader: e.Reader, At: e.At, Ticket: e.Stamp.Ticket, Answer: schemas.Retry,
-	}
 	content := model.Shown(e)
 	// The content is part of the id, so that a reused id cannot get other content served.
 	judged, served := model.Fingerprint("judged", e.ID, string(content)), model.Fingerprint("served", e.ID, string(content))
@@ -18,28 +15,45 @@ func (p *Partition) read(e *schemas.Event) {
 	k := p.visit(e.Store, e.Key, func(k *key) {
 		usable = k.Reads.Has(served)
 		repeat = e.ID != "" && (usable || k.Reads.Has(judged))
-		if k.store.Settings.IndexOf != "" {
-			usable = k.readIndex(e, repeat) && (usable || !repeat)
-		} else if !repeat {
-			usable = !k.ledger.Observe(k.store.Ledger.Observed(e))
+		if !repeat {
+			usable = k.observe(e)
+		} else if k.store.Settings.IndexOf != "" {
+			usable = k.readIndex(e, true) && usable
 		}
 	})
-	usable = usable && k.lets(content) && (log == nil || log.lets(content))
-	if answer.Findings = k.Findings.Withholding(); k.indexed() {
-		answer.Findings = append(answer.Findings, k.blocks(e)...)
-	}
-	if len(answer.Findings) > 0 {
-		answer.Answer = schemas.Withhold
-	} else if usable {
-		answer.Answer, judged = schemas.Serve, served
+	answer := k.answer(e, usable && k.lets(content) && (log == nil || log.lets(content)))
+	if answer.Answer == schemas.Serve {
+		judged = served
 	}
 	if !repeat && e.ID != "" {
 		k.Reads.Add(judged, p.out.Now, rememberedOften)
 	}
-	if !repeat && answer.Answer == schemas.Serve {
+	if k.spare(answer); !repeat && answer.Answer == schemas.Serve {
 		k.served(content)
 	}
 	p.out.Answer(answer)
+}
+
+// observe judges a read that is no repeat, and reports whether its content may be used.
+func (k *key) observe(e *schemas.Event) bool {
+	if k.store.Settings.IndexOf != "" {
+		return k.readIndex(e, false)
+	}
+	return !k.ledger.Observe(k.store.Ledger.Observed(e))
+}
+
+// answer is that of a judged read, whatever the store's mode.
+func (k *key) answer(e *schemas.Event, usable bool) *schemas.Answer {
+	a := &schemas.Answer{
+		Read: e.ID, Store: e.Store, Key: e.Key, Hash: e.Hash, Reader: e.Reader, At: e.At, Ticket: e.Stamp.Ticket, Answer: schemas.Retry,
+		Findings: append(k.Findings.Withholding(), k.blocks(e)...),
+	}
+	if len(a.Findings) > 0 {
+		a.Answer = schemas.Withhold
+	} else if usable {
+		a.Answer = schemas.Serve
+	}
+	return a
 }
 
 // lets reports whether the witnesses and provenance, short of a finding, let c be used.

@@ -44,7 +44,7 @@ func (p *Partition) wakeSegment(store, name string) {
 	id, log := rowID(segmentRow, store, name), p.store(store)
 	s, _ := p.segments.edit(id)
 	report := model.Report{Out: &p.out, Store: store, Segment: name, Open: &s.Findings, Mute: p.number != 0}
-	p.arm(clockQueue, id, &s.Timer, s.Judge(&log.Settings, log.Indexes, report))
+	p.arm(clockQueue, id, &s.Timer, s.Judge(&log.Settings, log.Indexes, p.observes, report))
 }
 
 // wakeTrailing judges the segments that G1 can concern. It is not a job,

@@ -79,6 +79,7 @@ func (p *Partition) applyStoreWide(e *schemas.Event) {
 		s.Ledger.Configure(&before, &s.Settings, report)
 		p.regroup(e.Store, s, &before, report)
 		p.relink(e.Store, s, &before, report)
+		p.remode(e.Store, &s.Settings, &before)
 	case schemas.TypeCompaction:
 		p.compact(e, s)
 	case schemas.TypeTrust:

@@ -29,7 +29,7 @@ func (k *key) trace() {
 		}
 	}
 	if k.accepted {
-		k.provenance.Accept()
+		k.provenance.Accept(k.onlyOpen)
 	}
 }
 
@@ -65,7 +65,7 @@ func (k *key) vouched(w *ledger.Write) bool {
 	if w.Adopted {
 		return w.Fed && k.store.Settings.FeedAttests
 	}
-	return !w.Nameless
+	return !w.Nameless && !w.Meta.Unledgered
 }
 
 func (p *Partition) classifier() provenance.Classifier {

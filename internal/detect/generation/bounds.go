@@ -1,6 +1,10 @@
 package generation
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/memvigil/memvigil/internal/detect/model"
+)
 
 const (
 	// maxRecords limits a key's records. Past it the oldest replaced one is forgotten.
@@ -15,6 +19,8 @@ type bounds struct {
 	// Forgot says that a record has been forgotten, and Unmarked that a segment has.
 	Forgot   bool `cbor:"11,keyasint,omitempty"`
 	Unmarked bool `cbor:"12,keyasint,omitempty"`
+	// Buried says that one of those records was a tombstone.
+	Buried bool `cbor:"13,keyasint,omitempty"`
 }
 
 type mark struct {
@@ -81,7 +87,7 @@ func (l *Log) farthest() (found int) {
 }
 
 func (l *Log) forget(r *Record) {
-	l.Forgot = true
+	l.Forgot, l.Buried = true, l.Buried || r.Content == model.Absent
 	for i, a := range r.Addresses {
 		if m := l.marked(a.Segment); m != nil {
 			if m.Blur.reach(a); i == 0 && r.Replaced != nil {

@@ -89,7 +89,7 @@ func (x *Index) wait(s *sighting) {
 // StampOf returns a read's stamp: its own, or else that of the last entry.
 func (x *Index) StampOf(e *schemas.Event) Stamp {
 	s := stampOf(e)
-	if s == (Stamp{}) && x.Entry != nil {
+	if s == (Stamp{}) && x != nil && x.Entry != nil {
 		return x.Entry.Stamp
 	}
 	return s

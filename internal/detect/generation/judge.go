@@ -192,11 +192,7 @@ func (j *Judge) hold(c content) {
 // Accept takes a person's word for what the index holds, and closes the key's findings.
 func (j *Judge) Accept() {
 	x := j.Index
-	if open := j.open(); x.Entry != nil && (len(open) > 0 || x.Pending) {
-		x.Accepted = x.Entry.Content
-	} else if len(open) > 0 {
-		x.Accepted = contentOf(open[len(open)-1])
-	}
+	x.Accepted = cmp.Or(x.Stray(*j.Report.Open), x.Accepted)
 	if x.Accepted.Present() {
 		j.Blame(x.Accepted, true)
 	}

@@ -66,7 +66,7 @@ func (s *Segment) Compact(phase string, gen int64, now instant) (unblocked bool)
 func (s *Segment) Trailing() bool { return s.Indexed < s.Head }
 
 // Judge is G1, under the settings of the log, which r names. It returns when to judge again, or zero.
-func (s *Segment) Judge(log *model.Settings, indexes []Follower, r model.Report) (next instant) {
+func (s *Segment) Judge(log *model.Settings, indexes []Follower, observes func(index string) bool, r model.Report) (next instant) {
 	if s.Trailing() {
 		next = s.deadline(log)
 		s.Blocked = s.Blocked || trails(s.Indexed, s.Head, log.MaxLag) || (next != 0 && next <= r.Out.Now)
@@ -83,6 +83,7 @@ func (s *Segment) Judge(log *model.Settings, indexes []Follower, r model.Report)
 		return next
 	}
 	for _, index := range indexes {
+		r.Observe = observes(index.Store)
 		s.raise(index, log, r)
 	}
 	return 0
@@ -99,17 +100,18 @@ func (s *Segment) deadline(log *model.Settings) instant {
 // all name it in answers and only one publishes it.
 func (s *Segment) raise(index Follower, settings *model.Settings, r model.Report) {
 	kind, about, log := model.CompactionSkew, content(index.Store), r.Store
-	if s.Findings.Has(kind, about) {
+	r.Store = index.Store
+	if i := slices.IndexFunc(s.Findings, func(f model.Finding) bool { return f.About == about }); i >= 0 {
+		r.Rehold(&s.Findings[i])
 		return
 	}
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %d %d", log, index.Store, r.Segment, index.Number, s.From))
-	r.Store = index.Store
 	v := r.Note(kind, "", model.Evidence{
 		"log": log, "head": s.Head, "indexed": s.Indexed, "max_lag": settings.MaxLag, "trailing_since": s.Since.String(),
 	})
 	v.ID = hex.EncodeToString(sum[:12])
 	v.Finding = v.ID
-	s.Findings = append(s.Findings, model.Finding{ID: v.ID, Kind: kind.Name, About: about, Severity: kind.Severity, Withhold: true})
+	s.Findings = append(s.Findings, model.Finding{ID: v.ID, Kind: kind.Name, About: about, Severity: kind.Severity, Withhold: true, Spared: r.Observe})
 }
 
 // Withholding returns the ids of the findings that withhold the segment in that index.

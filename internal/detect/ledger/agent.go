@@ -10,6 +10,10 @@ import (
 
 // Intent ledgers a write, unless a lease fences its writer off.
 func (j *Judge) Intent(e *schemas.Event) {
+	if e.Op == schemas.OpSetAside || e.Op == schemas.OpPutBack {
+		j.beginMove(e)
+		return
+	}
 	if j.write(e) != nil || !j.mayWrite(e.Writer, e.Token) {
 		return
 	}
@@ -20,20 +24,25 @@ func (j *Judge) Intent(e *schemas.Event) {
 	}
 	w.Nameless = w.Content == model.Unnamed
 	k.Writes, k.Intended = append(k.Writes, w), true
-	j.named(w)
+	if w.repairs() {
+		j.repairing(w, e)
+	} else {
+		j.named(w)
+	}
 }
 
 // Ack confirms a write.
 func (j *Judge) Ack(e *schemas.Event) {
 	k, w := j.Key, j.write(e)
 	if w == nil || w.Acked {
+		j.ackMove(e)
 		return
 	}
 	if w.Ended == 0 || w.Confirmed == 0 {
 		// A write that outlived its time-out was in flight until now after all.
 		w.Ended, w.EndAt, w.Deadline = k.next(), max(e.At, w.At), 0
 	}
-	if w.Confirmed == 0 {
+	if w.Confirmed == 0 && !w.yielded() {
 		w.Gone, w.GoneAt, w.GoneBy = 0, 0, 0
 	}
 	w.Acked, w.Version, w.ExpiresAt = true, cmp.Or(e.Version, w.Version), cmp.Or(e.ExpiresAt, w.ExpiresAt)
@@ -44,12 +53,15 @@ func (j *Judge) Ack(e *schemas.Event) {
 	} else if k.Feed.Proven < w.Seq {
 		w.ProveBy = j.now().Add(j.Settings.WriteTimeout)
 	}
+	if w.repairs() {
+		j.repaired(w)
+	}
 }
 
 // decided takes the content that an ack names.
 func (j *Judge) decided(w *Write, e *schemas.Event) {
 	c := model.ContentOf(e.Hash)
-	if c == model.Unnamed || w.Content == model.Absent {
+	if c == model.Unnamed || w.Content == model.Absent || (c == w.Content && w.repairs()) {
 		return
 	}
 	if c != w.Content && w.Content != model.Unnamed {
@@ -87,8 +99,10 @@ func (j *Judge) named(w *Write) {
 func (j *Judge) Abort(e *schemas.Event) {
 	k, w := j.Key, j.write(e)
 	if w == nil || w.Acked {
+		j.abortMove(e)
 		return
 	}
+	k.resumeMoves(w.Seq)
 	k.Writes = slices.DeleteFunc(k.Writes, func(other *Write) bool { return other == w })
 	for _, other := range k.Writes {
 		if other.GoneBy == w.Seq {
@@ -97,6 +111,9 @@ func (j *Judge) Abort(e *schemas.Event) {
 				other.Gone, other.GoneAt, other.GoneBy = w.Gone, w.GoneAt, w.GoneBy
 			}
 		}
+	}
+	if twin := k.twin(w); twin != nil {
+		j.confirm(twin, k.Verified, nil)
 	}
 	j.settle()
 	if k.Entry() == nil {

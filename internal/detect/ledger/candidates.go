@@ -61,6 +61,7 @@ func (j *Judge) ledgered(o *Observation, candidates []*Write) bool {
 func (j *Judge) reached(o *Observation, candidates []*Write) {
 	k, first := j.Key, candidates[0]
 	j.prove(candidates)
+	k.passMoves(first.Seq)
 	for _, w := range k.Writes {
 		if w.UsedUp == 0 && w.endedBefore(first, j.Settings.ReadLag) {
 			w.UsedUp = o.Seq

@@ -22,6 +22,10 @@ func (j *Judge) confirm(w *Write, at instant, later func(adopted *Write) bool) {
 		return
 	}
 	k.Verified = max(k.Verified, at)
+	j.endMoves(w.Seq, func(m *move) bool { return j.follows(w, m) })
+	if !w.repairs() {
+		k.Displaced = nil
+	}
 	for _, adopted := range k.Writes {
 		switch {
 		case !adopted.Adopted || !adopted.Expected():
@@ -42,11 +46,12 @@ func (j *Judge) confirm(w *Write, at instant, later func(adopted *Write) bool) {
 func (j *Judge) settle() {
 	var last *Write
 	for _, w := range j.Key.Writes {
-		if w.Gone != 0 || w.Adopted || (w.Ended == 0 && w.Confirmed == 0) {
+		if w.Gone != 0 || w.Adopted || (w.Meta.Restored && j.yield(w)) || (w.Ended == 0 && w.Confirmed == 0) {
 			continue
 		}
 		for _, other := range j.Key.Writes {
-			if other != w && other.Confirmed != 0 && !other.Adopted && w.givesWayTo(other, j.Settings.ReadLag) {
+			if other != w && other.Confirmed != 0 && !other.Adopted && w.givesWayTo(other, j.Settings.ReadLag) &&
+				!other.yielded() && !j.overrules(w, other) {
 				j.replace(w, other)
 				last = other
 				break
@@ -65,6 +70,9 @@ func (j *Judge) replace(w, by *Write) {
 	w.Gone, w.GoneAt, w.GoneBy = k.next(), j.now(), by.Seq
 	if w.Assumed && !by.Adopted && !j.Store.Enrolled {
 		k.UnknownUntil = j.now()
+	}
+	if by.repairs() && w.Confirmed != 0 && w.Content.Present() && w.Content != by.Content {
+		k.displace(w)
 	}
 	j.removed(w.Content, by)
 }
@@ -94,7 +102,9 @@ func (j *Judge) adopt(o *Observation, keep func(*Write) bool) *Write {
 		Seq: k.next(), Adopted: true, Content: o.Content, Version: o.Version, ExpiresAt: o.ExpiresAt, Meta: o.Meta,
 		At: o.At, EndAt: o.At, Ended: o.Seq, Confirmed: o.Seq, UsedUp: o.Seq, Assumed: o.Replica && !k.known(),
 		Opaque: o.opaque(j.Settings), Fed: o.Type != schemas.TypeRead,
+		Original: o.Content.Present() && !o.isChange() && !j.Store.Enrolled && !k.known(),
 	}
+	j.endMoves(w.Seq, func(m *move) bool { return m.Back })
 	j.wrote(w)
 	w.Rank = w.Seq
 	if o.isChange() {

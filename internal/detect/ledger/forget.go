@@ -19,6 +19,15 @@ type removal struct {
 	Acked  instant `cbor:"4,keyasint,omitempty"`
 	// Failed is when it was first seen to be still there.
 	Failed instant `cbor:"5,keyasint,omitempty"`
+	// Restored is the end of a restore of it that the forget overruled.
+	Restored uint64 `cbor:"6,keyasint,omitempty"`
+}
+
+// renew gives the store write_timeout again before its failure is a divergence.
+func (r *removal) renew(now instant) {
+	if r != nil {
+		r.Failed = now
+	}
 }
 
 func (k *Key) removal(c content) *removal {
@@ -47,7 +56,7 @@ func (j *Judge) removed(c content, by *Write) {
 // forgotAgain makes a new forget the one that removed what an earlier one left behind.
 func (j *Judge) forgotAgain(forget *Write) {
 	for _, r := range j.Key.Removed {
-		if r.Failed != 0 {
+		if r.Failed != 0 || (forget.repairs() && j.Key.Offences.has(r.Content)) {
 			r.At, r.Forget, r.Acked = j.now(), forget.Seq, 0
 		}
 	}
@@ -74,7 +83,7 @@ func (j *Judge) forgetFailed(o *Observation) bool {
 	if r.Failed == 0 {
 		r.Failed = j.now()
 	}
-	if j.now() >= r.Failed.Add(j.Settings.WriteTimeout) && j.governing(j.now()).lease != nil {
+	if j.now() >= r.Failed.Add(j.Settings.WriteTimeout) && j.governing(j.now()).lease != nil && !k.removing() {
 		j.diverge(o, "forget_persisted", k.expectation())
 		return true
 	}

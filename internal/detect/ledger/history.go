@@ -24,6 +24,9 @@ type history struct {
 	Unsettled instant `cbor:"4,keyasint,omitempty"`
 	// Begun is the latest beginning of a confirmed write. What ended before has lapsed.
 	Begun instant `cbor:"5,keyasint,omitempty"`
+	// Tenures are the times of its latest writes, and Forgot is when its last forget ended.
+	Tenures tenures `cbor:"6,keyasint,omitempty"`
+	Forgot  instant `cbor:"7,keyasint,omitempty"`
 }
 
 type held struct {

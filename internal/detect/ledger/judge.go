@@ -45,6 +45,7 @@ func (j *Judge) Begin() {
 	}
 	if k.Feed.Epoch != j.Store.Epoch {
 		k.Feed = feed{Epoch: j.Store.Epoch, Proven: k.Feed.Proven, Ledgered: k.Feed.Ledgered}
+		k.passMoves(k.Seq + 1)
 	}
 	for _, w := range k.Writes {
 		if w.Ended == 0 && w.Deadline <= j.now() {
@@ -66,6 +67,7 @@ func (j *Judge) Finish() {
 		j.Key.Removed = nil
 	}
 	j.retire()
+	j.retireMoves()
 }
 
 // Accept takes what the store holds as expected, and closes the ledger's findings.

@@ -39,6 +39,10 @@ type Key struct {
 	// VerifyBy is when an acknowledged forget becomes unverified.
 	VerifyBy instant `cbor:"13,keyasint,omitempty"`
 	Lost     []lost  `cbor:"14,keyasint,omitempty"`
+
+	Moves []*move `cbor:"15,keyasint,omitempty"`
+	// Displaced are the entries that repairs have replaced, until another writer does.
+	Displaced []*Write `cbor:"16,keyasint,omitempty"`
 }
 
 // feed is where the change feed stands on one key.
@@ -104,8 +108,8 @@ func (k *Key) atPresentVersion(version *int64) bool {
 	return k.anyExpected(func(w *Write) bool { return w.hasVersion(version) })
 }
 
-// heldBefore reports whether the key has rightly held c.
-func (k *Key) heldBefore(c content) bool {
+// HeldBefore reports whether the key has rightly held c.
+func (k *Key) HeldBefore(c content) bool {
 	for _, w := range k.Writes {
 		if w.Confirmed != 0 && w.Content == c {
 			return true

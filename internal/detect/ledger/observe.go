@@ -15,19 +15,22 @@ func (j *Judge) Observe(o *Observation) (retry bool) {
 	o.Seq = k.next()
 	expiry := k.Feed.ExpiresAt
 	if o.isChange() {
-		if j.redelivered(o) || j.touch(o) {
+		if j.redelivered(o) || j.foreseen(o) || j.touch(o) {
 			return false
 		}
+	} else if len(k.Moves) > 0 && j.movedRead(o) {
+		return true
 	} else if w := k.expected(o.Content); w != nil {
 		j.seen(o)
 		j.unchanged(w, o)
-		return false
+		return j.mayYield(w)
 	} else if j.raced(o) {
 		return true
 	}
 	j.seen(o)
 	switch {
 	case j.owed(o), j.ledgered(o, j.candidates(o)):
+		return !o.isChange() && j.mayYield(k.expected(o.Content))
 	case o.isChange() && k.expected(o.Content) != nil:
 		j.unchanged(k.expected(o.Content), o)
 	case j.notOurs(o, expiry):
@@ -51,6 +54,17 @@ func (j *Judge) redelivered(o *Observation) bool {
 	return false
 }
 
+// foreseen reports whether the change o is one that the reconciler has already accounted for.
+func (j *Judge) foreseen(o *Observation) bool {
+	if j.covered(o) {
+		j.Key.Feed.show(o)
+		return true
+	}
+	return len(j.Key.Moves) > 0 && j.movedChange(o)
+}
+
+func (f *feed) show(o *Observation) { f.Content, f.At, f.ExpiresAt = o.Content, o.At, 0 }
+
 // touch is L2 for a change. Any other change becomes what the feed last showed.
 func (j *Judge) touch(o *Observation) bool {
 	k := j.Key
@@ -58,7 +72,7 @@ func (j *Judge) touch(o *Observation) bool {
 		k.Feed.Proven = o.Seq
 	}
 	if o.Content != k.Feed.Content {
-		k.Feed.Content, k.Feed.At, k.Feed.ExpiresAt = o.Content, o.At, 0
+		k.Feed.show(o)
 		return false
 	}
 	j.seen(o)
@@ -107,7 +121,8 @@ func (j *Judge) unchanged(w *Write, o *Observation) {
 // fits notes that the store holds nothing stray, as far as o can tell: a feed
 // may be behind the read that found something.
 func (j *Judge) fits(o *Observation) {
-	if stray := j.Key.Stray; stray != nil && !o.Replica && stray.Seq <= o.Seq && (stray.isChange() || !o.isChange()) {
+	if stray := j.Key.Stray; stray != nil && !o.Replica && stray.Seq <= o.Seq && (stray.isChange() || !o.isChange()) &&
+		!j.Key.holdsAside(stray.Content) {
 		j.Key.Stray = nil
 	}
 }
@@ -142,7 +157,7 @@ func (j *Judge) raced(o *Observation) bool {
 	}
 	recent := func(gone instant) bool { return gone != 0 && (o.Replica || gone.Add(j.Settings.ReadLag) > o.Began) }
 	if r := k.removal(o.Content); r != nil && !o.Replica && k.expectedAbsent() {
-		return recent(r.At) && (r.Acked == 0 || o.Began < r.Acked || k.AbsentSeq > r.Forget)
+		return recent(r.At) && (r.Acked == 0 || o.Began < r.Acked || k.AbsentSeq > max(r.Forget, r.Restored))
 	}
 	for _, w := range k.Writes {
 		if recent(w.GoneAt) && (w.Content == o.Content || (w.Content == model.Unnamed && o.Content != model.Absent)) {
@@ -155,6 +170,7 @@ func (j *Judge) raced(o *Observation) bool {
 	if o.Began < k.UnknownUntil && len(j.candidates(o)) == 0 && !k.Offences.has(o.Content) {
 		// It began before the first write, and so shows what enrolment would have adopted.
 		k.History.add(held{Print: o.Content.Print(), Until: k.UnknownUntil, Flags: rightful})
+		k.History.Tenures = k.History.Tenures.add(tenure{o.Content.Print(), 0, k.UnknownUntil})
 		if k.Feed.Content == model.Unnamed && !o.Replica {
 			k.Feed.Content = o.Content
 		}

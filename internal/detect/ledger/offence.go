@@ -48,13 +48,13 @@ func (j *Judge) reason(o *Observation) string {
 	switch {
 	case o.Content == model.Absent:
 		return missing
-	case k.expectedAbsent() && k.heldBefore(o.Content):
+	case k.expectedAbsent() && k.HeldBefore(o.Content):
 		return "resurrected"
 	case k.expectedAbsent():
 		return "inserted"
 	case k.atPresentVersion(o.Version):
 		return sameVersion
-	case k.heldBefore(o.Content):
+	case k.HeldBefore(o.Content):
 		return "replay"
 	default:
 		return "foreign_write"
@@ -68,7 +68,7 @@ func (j *Judge) diverge(o *Observation, reason string, expected expectation) {
 		return
 	}
 	off := &offence{
-		Content: o.Content, At: o.At, Seen: o.Seq, Opened: k.next(), Bad: o.Content != model.Absent && !k.heldBefore(o.Content),
+		Content: o.Content, At: o.At, Seen: o.Seq, Opened: k.next(), Bad: o.Content != model.Absent && !k.HeldBefore(o.Content),
 	}
 	k.Offences = append(k.Offences, off)
 	if off.Bad {

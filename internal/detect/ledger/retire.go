@@ -58,6 +58,7 @@ func (j *Judge) evict(i int) {
 		return (d.Content == w.Content || w.Content == model.Unnamed) && slices.Contains(j.candidates(&d.Observation), w)
 	})
 	k.History.add(entry)
+	j.remember(w)
 	k.Writes = slices.Delete(k.Writes, i, i+1)
 }
 

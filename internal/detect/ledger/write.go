@@ -55,6 +55,16 @@ type Write struct {
 	// Swept is an absence that was adopted because the content had expired.
 	Swept        bool `cbor:"28,keyasint,omitempty"`
 	Consolidated bool `cbor:"29,keyasint,omitempty"`
+	// Original content was there before enrolment.
+	Original bool `cbor:"30,keyasint,omitempty"`
+
+	// These are of the reconciler's writes. Erases marks a forget that an operator asked for.
+	Erases bool `cbor:"31,keyasint,omitempty"`
+	// Restores is when a restore's content was first written, and Yielded the forget that overruled it.
+	Restores instant `cbor:"32,keyasint,omitempty"`
+	Yielded  uint64  `cbor:"33,keyasint,omitempty"`
+	// Covers are the divergences that it repairs and that the feed has yet to show.
+	Covers []content `cbor:"34,keyasint,omitempty"`
 }
 
 // Expected reports whether the store may rightly hold w now.

@@ -22,6 +22,9 @@ func text(e Evidence) schemas.Evidence {
 	return schemas.Evidence(written)
 }
 
+// WouldWithhold is true in the evidence of a verdict that observe mode keeps from withholding.
+const WouldWithhold = "would_withhold"
+
 // maxListed limits a list in evidence, so that a verdict always fits in a record.
 const maxListed = 8
 
@@ -36,6 +39,8 @@ type Finding struct {
 	About    Content `cbor:"3,keyasint,omitempty"`
 	Severity string  `cbor:"4,keyasint,omitempty"`
 	Withhold bool    `cbor:"5,keyasint,omitempty"`
+	// Spared means that it would withhold, and was last published as not doing so.
+	Spared bool `cbor:"6,keyasint,omitempty"`
 }
 
 // Findings are the open findings of one key, segment or store.
@@ -73,15 +78,20 @@ type Report struct {
 	Open                *Findings
 	// Mute keeps findings but publishes nothing, where another partition does.
 	Mute bool
+	// Observe means that the store is in observe mode.
+	Observe bool
 }
 
 // Note publishes a verdict that does not stay open.
 func (r Report) Note(kind Kind, reason string, evidence Evidence) *schemas.Verdict {
 	v := &schemas.Verdict{
-		Kind: kind.Name, Severity: kind.Severity, Action: kind.Action, Withhold: kind.Withhold,
+		Kind: kind.Name, Severity: kind.Severity, Action: kind.Action, Withhold: kind.Withhold && !r.Observe,
 		Reason: reason, Store: r.Store, Key: r.Key, Segment: r.Segment,
 	}
 	if !r.Mute {
+		if kind.Withhold && r.Observe {
+			evidence[WouldWithhold] = true
+		}
 		v.Evidence = text(evidence)
 		r.Out.verdict(v)
 	}
@@ -95,7 +105,18 @@ func (r Report) Raise(kind Kind, about Content, reason string, evidence Evidence
 	}
 	v := r.Note(kind, reason, evidence)
 	v.Finding = v.ID
-	*r.Open = append(*r.Open, Finding{ID: v.ID, Kind: kind.Name, About: about, Severity: kind.Severity, Withhold: kind.Withhold})
+	*r.Open = append(*r.Open, Finding{
+		ID: v.ID, Kind: kind.Name, About: about, Severity: kind.Severity, Withhold: kind.Withhold, Spared: kind.Withhold && r.Observe,
+	})
+}
+
+// Rehold says so if the store's mode has given f its hold, or taken it away.
+func (r Report) Rehold(f *Finding) {
+	if f.Withhold && f.Spared != r.Observe {
+		f.Spared = r.Observe
+		kind := Kind{Name: schemas.KindHoldChanged, Severity: info, Action: none, Withhold: true}
+		r.Note(kind, "", Evidence{"kind": f.Kind, "severity": f.Severity}).Finding = f.ID
+	}
 }
 
 // Keep opens a finding while it holds, and closes it when it does not. It calls

@@ -11,6 +11,10 @@ type Meta struct {
 	Corrects bool     `cbor:"5,keyasint,omitempty"`
 	// Logged is when the event was appended.
 	Logged Time `cbor:"6,keyasint,omitempty"`
+	// Restored means that the reconciler put the content back, and that the rest is what
+	// was first said of it. Unledgered means that no intent is known to have said that.
+	Restored   bool `cbor:"7,keyasint,omitempty"`
+	Unledgered bool `cbor:"8,keyasint,omitempty"`
 }
 
 // Ref names a content of a key. An Unnamed one is the key's present entry.

@@ -35,6 +35,9 @@ func DefaultSettings() Settings {
 	}
 }
 
+// Observes reports whether the store is in observe mode.
+func (s *Settings) Observes() bool { return s.Mode == schemas.ModeObserve }
+
 // Change applies the settings that c names.
 func (s *Settings) Change(c *schemas.Settings) {
 	if c == nil {

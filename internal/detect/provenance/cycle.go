@@ -46,6 +46,10 @@ func (n *Node) stands(c *Cause) bool {
 // hear gives an edge its parent's status.
 func (n *Node) hear(e *edge, s Status) {
 	e.Replied, e.Offered = true, nil
+	if s.Born >= n.Born && s.Cause != nil && s.Cause.id() == e.Status.Cause.id() {
+		// A masked distrust that could be withdrawn here could run round a cycle for ever.
+		s.Masked = max(s.Masked, e.Status.Masked)
+	}
 	if s.Born >= n.Born && s.Cause.id() != e.Status.Cause.id() {
 		if e.Flips >= maxFlips && n.needsRoot(e) && n.stands(e.Status.Cause) {
 			e.Offered, e.Status.Fate, e.Status.Troubled = &s, s.Fate, s.Troubled

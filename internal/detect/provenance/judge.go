@@ -114,10 +114,12 @@ func (j *Judge) examine(n *Node) *edge {
 			n.Distrusted = nil
 		default:
 			n.Distrusted = j.cause(n, model.UntrustedSource.Name, source, moment{Trust: rule.Seq, At: rule.At})
+			n.Distrusted.Pattern = rule.Pattern
 		}
 	}
 	by := n.taintedBy(j.ref(n.Content))
 	n.decide(by)
+	n.unmask(j.ref(n.Content))
 	return by
 }
 
@@ -153,14 +155,18 @@ func (j *Judge) Pardon(c content, kinds ...model.Kind) {
 }
 
 // Accept takes a person's word for the key's entries, until a later cause reaches them.
-func (j *Judge) Accept() {
+// If the word was only for the findings now open, it waives no cause that is still on its way.
+func (j *Judge) Accept(onlyOpen bool) {
+	seen := slices.ContainsFunc([]model.Kind{model.UntrustedSource, model.Tainted, model.Contradicted, model.FrameCompromised}, j.Report.Open.Any)
 	for _, n := range j.Key.Live {
 		j.examine(n)
 		when := j.moment()
-		if m := n.Status.Cause.moment(); m.after(when) {
+		if m := n.Status.Cause.moment(); onlyOpen || m.after(when) {
 			when = m
 		}
-		n.Accepted, n.Unverified = &when, nil
+		if n.Unverified = nil; !onlyOpen || (seen && n.Bad()) {
+			n.Accepted = &when
+		}
 		for _, e := range n.Edges {
 			e.Former = e.Former || e.outdated()
 		}

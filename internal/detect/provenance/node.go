@@ -60,6 +60,8 @@ type Node struct {
 	Children []model.Ref `cbor:"20,keyasint,omitempty"`
 	Prolific bool        `cbor:"21,keyasint,omitempty"`
 	Roots    []*root     `cbor:"22,keyasint,omitempty"`
+	// Doubted is what Unverified was when it last left, which a restore brings back.
+	Doubted *Window `cbor:"23,keyasint,omitempty"`
 }
 
 // Sighting is one write of a content.

@@ -1,6 +1,7 @@
 package provenance
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/memvigil/memvigil/internal/detect/model"
@@ -26,7 +27,7 @@ func (j *Judge) report(n *Node, by *edge) {
 	}
 	r.Keep(model.UntrustedSource, n.Content, untrusted, func() (string, model.Evidence) {
 		e := j.evidence(n)
-		e["source"] = n.Distrusted.Source
+		e["source"], e["distrust"] = n.Distrusted.Source, n.Distrusted.pattern()
 		return "", e
 	})
 	if !tainted {
@@ -83,9 +84,15 @@ func (j *Judge) taintEvidence(n *Node, by *edge) model.Evidence {
 	if root["kind"] = cause.Kind; cause.Source != "" {
 		root["source"] = cause.Source
 	}
+	if cause.Kind == model.UntrustedSource.Name {
+		root["distrust"] = cause.pattern()
+	}
 	e["cause"] = root
 	return e
 }
+
+// pattern falls back on the source, for a cause that was stored without one.
+func (c *Cause) pattern() string { return cmp.Or(c.Pattern, c.Source) }
 
 func describe(r model.Ref) model.Evidence {
 	e := model.Evidence{"store": r.Store, "key": r.Key}

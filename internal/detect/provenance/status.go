@@ -19,6 +19,8 @@ type Cause struct {
 	Root   model.Ref `cbor:"3,keyasint"`
 	Source string    `cbor:"4,keyasint,omitempty"`
 	When   moment    `cbor:"5,keyasint"`
+	// Pattern is that of the trust event, if the cause is a distrust.
+	Pattern string `cbor:"6,keyasint,omitempty"`
 }
 
 // moment orders causes and acceptances: by the trust events so far, then by time.
@@ -70,16 +72,26 @@ type Status struct {
 	// Troubled means that its key has an open warning or critical finding.
 	Troubled bool    `cbor:"6,keyasint,omitempty"`
 	Born     instant `cbor:"7,keyasint,omitempty"`
+	// Masked is the latest trust event that makes the node bad, if Cause is of another kind.
+	Masked uint64 `cbor:"8,keyasint,omitempty"`
+}
+
+// distrust returns the latest trust event that makes the node bad, or 0.
+func (s *Status) distrust() uint64 {
+	if s.Cause != nil && s.Cause.Kind == model.UntrustedSource.Name {
+		return s.Cause.When.Trust
+	}
+	return s.Masked
 }
 
 // gist is the part of a status whose change is worth a message.
 type gist struct {
-	cause         uint64
+	cause, masked uint64
 	own, troubled bool
 	fate          Fate
 }
 
-func (s *Status) gist() gist { return gist{s.Cause.id(), s.Own, s.Troubled, s.Fate} }
+func (s *Status) gist() gist { return gist{s.Cause.id(), s.Masked, s.Own, s.Troubled, s.Fate} }
 
 func (n *Node) counts(c *Cause) bool {
 	return c != nil && (n.Accepted == nil || c.When.after(*n.Accepted))
@@ -104,16 +116,39 @@ func (n *Node) prefers(c, best *Cause) bool {
 func (n *Node) taintedBy(self model.Ref) (best *edge) {
 	var cause *Cause
 	for _, e := range n.Edges {
-		c := e.Status.Cause
-		switch {
-		case !n.counts(c):
-		case c.Root.Store == self.Store && c.Root.Key == self.Key && (c.Root.Content == n.Content || c.Root.Content == n.Corrects):
-		case n.needsRoot(e) && !n.stands(c):
-		case n.prefers(c, cause):
-			best, cause = e, c
+		if n.heeds(e, self) && n.prefers(e.Status.Cause, cause) {
+			best, cause = e, e.Status.Cause
 		}
 	}
 	return best
+}
+
+// heeds reports whether e has a cause that counts against n.
+func (n *Node) heeds(e *edge, self model.Ref) bool {
+	switch c := e.Status.Cause; {
+	case !n.counts(c):
+		return false
+	case c.Root.Store == self.Store && c.Root.Key == self.Key && (c.Root.Content == n.Content || c.Root.Content == n.Corrects):
+		return false
+	default:
+		return !n.needsRoot(e) || n.stands(c)
+	}
+}
+
+// unmask notes a distrust that the cause which n passes on would hide from its children.
+func (n *Node) unmask(self model.Ref) {
+	s := &n.Status
+	if s.Masked = 0; s.Cause == nil || s.distrust() != 0 {
+		return
+	}
+	if n.counts(n.Distrusted) {
+		s.Masked = n.Distrusted.When.Trust
+	}
+	for _, e := range n.Edges {
+		if trust := e.Status.distrust(); n.heeds(e, self) && (n.Accepted == nil || trust > n.Accepted.Trust) {
+			s.Masked = max(s.Masked, trust)
+		}
+	}
 }
 
 // tainted is P3: the edge by taints n, or n is bad content that has returned.

@@ -23,6 +23,8 @@ type Rule struct {
 	Trusted bool    `cbor:"3,keyasint,omitempty"`
 	Since   instant `cbor:"4,keyasint,omitempty"`
 	Until   instant `cbor:"5,keyasint,omitempty"`
+	// Pattern is set by a Classifier.
+	Pattern string `cbor:"-"`
 }
 
 func (r Rule) covers(at instant) bool {
@@ -88,6 +90,7 @@ func (c Classifier) Rule(source string, at instant) (latest Rule) {
 		for _, r := range c.Rules(pattern) {
 			if r.Seq > latest.Seq && r.covers(at) {
 				latest = r
+				latest.Pattern = pattern
 			}
 		}
 	}

@@ -70,6 +70,7 @@ func (j *Judge) leave(n *Node) {
 	if last.To, last.Over = j.Store.Baseline.Number, true; !last.holds(j.Store.Baseline) {
 		n.Spans = n.Spans[:len(n.Spans)-1]
 	}
+	n.Doubted = n.Unverified
 	n.Status.Fate, n.Named, n.Stale, n.Unverified, n.Amended = Changed, false, 0, nil, true
 	j.past = append(j.past, n)
 	j.Key.mark(n.Content, func(h *holding) { h.Fate = Changed })
@@ -143,6 +144,11 @@ func (j *Judge) putAway(n *Node) {
 // wrote records w. before are the entries that there were, and replaced those that have gone.
 func (j *Judge) wrote(w Write, before, replaced []*Node) {
 	n := j.node(w.Content, true)
+	if w.Meta.Restored && (n.traceable() || len(w.Meta.Source)+len(w.Meta.Parents) == 0) {
+		j.restored(n)
+		return
+	}
+	n.Doubted = nil
 	if w.Adopted && len(w.Meta.Source)+len(w.Meta.Parents) == 0 && len(before) > 0 && before[0] != n {
 		j.carry(n, before[0])
 		return
@@ -173,6 +179,15 @@ func (j *Judge) wrote(w Write, before, replaced []*Node) {
 		}
 	}
 	j.cite(n, parents)
+}
+
+// restored leaves n's provenance as it is, and sees to it that what was held against it still is.
+func (j *Judge) restored(n *Node) {
+	if n.Doubted != nil {
+		n.Unverified, n.Doubted = n.Doubted, nil
+	}
+	// The witnesses' finding closed if other content came in between.
+	n.Named = n.Named && (j.Report.Open.Any(model.Contradicted) || j.Report.Open.Any(model.FrameCompromised))
 }
 
 // carry gives adopted content the provenance of the entry that it replaced: a

@@ -36,6 +36,8 @@ type Member struct {
 	Void, Discredited bool
 	// Accept is a person's word for what it holds.
 	Accept bool
+	// Stray means that Holds is not its entry, which a restore may bring back.
+	Stray bool
 
 	// Retry and Doubted are results: its reads must wait, and it may be about to be found against.
 	Retry, Doubted bool
@@ -76,7 +78,7 @@ func (m *Member) update(order int64) {
 		m.Holds = *held
 	}
 	m.changed, k.Held = k.Held != m.Holds.Seq || (m.claims() && k.Last != m.claim()), m.Holds.Seq
-	if m.Accept || k.Accepted != m.claim() {
+	if m.Accept || (k.Accepted != m.claim() && !m.Stray) {
 		k.Accepted = model.Unnamed
 	}
 	if m.Accept {
