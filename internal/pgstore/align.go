@@ -60,37 +60,45 @@ func (se *session) align(ctx context.Context, targets []*target) error {
 // wanted are the dependent rows that t is to end with. It sets Stale.
 func (se *session) wanted(t *target, hasTables bool) (want []*row, err error) {
 	p := &t.plan
-	if !p.inPlace {
-		p.badAge = ageUnknown
+	have, err := se.had(t)
+	if err != nil {
+		return nil, err
 	}
-	markRows(t.dependents, p.badAge)
-	have, known := t.dependents, p.given.Known && (t.Exact || !p.leave)
-	if t.aside != nil && (!t.Exact || !known) {
-		if have, _, err = t.aside.rows(se.shape); err != nil {
+	var covered []*relation
+	switch {
+	case t.unknown != nil && (t.Exact && p.given.Known || len(have) > 0):
+		return nil, t.unknown
+	case t.unknown != nil || p.leave:
+		want, t.result.Stale = have, true
+	case !p.given.Known:
+		want, t.result.Stale = have, len(have) > 0 || hasTables && !p.inPlace && t.aside == nil
+	default:
+		if want, covered, err = p.given.rows(se.shape); err != nil {
 			return nil, err
 		}
+		want, t.result.Stale = merge(have, want, covered, t.Exact)
 	}
-	if t.unknown != nil {
-		if t.Exact && known || t.aside != nil && len(have) > 0 {
-			return nil, t.unknown
-		}
-		t.result.Stale = true
-		return nil, nil
-	}
-	if want = have; known {
-		given, covered, err := p.given.rows(se.shape)
-		if err != nil {
-			return nil, err
-		}
-		want, t.result.Stale = merge(have, given, covered, t.Exact)
-	} else {
-		t.result.Stale = slices.ContainsFunc(have, func(r *row) bool { return r.mark != fresh }) ||
-			p.leave || hasTables && !p.inPlace && t.aside == nil
-	}
-	if t.aside != nil && (!t.Exact || !known) {
-		want, _ = merge(t.dependents, want, nil, false)
+	if t.aside != nil {
+		// The table has only what triggers have just made.
+		want, _ = merge(t.dependents, want, covered, t.Exact && p.given.Known)
 	}
 	return want, nil
+}
+
+// had are the marked dependents of the content that is replaced.
+func (se *session) had(t *target) (have []*row, err error) {
+	if t.plan.inPlace {
+		markRows(t.dependents, t.plan.badAge)
+		return t.dependents, nil
+	}
+	for _, r := range t.dependents {
+		r.mark = fresh
+	}
+	if t.aside == nil {
+		return t.dependents, nil
+	}
+	have, _, err = t.aside.rows(se.shape)
+	return have, err
 }
 
 // steps turn the rows had into those wanted. inserted are the rows that

@@ -22,6 +22,8 @@ type relation struct {
 	granted            []string
 	usable, hidden     bool
 	public, ordinary   bool
+	// sequences, quoted and listed, feed its defaults.
+	sequences string
 	// dependent is set if its rows can belong to a watched row.
 	dependent bool
 	links     []link
@@ -50,7 +52,9 @@ type link struct {
 const (
 	relationSQL = `SELECT n.nspname::text, c.relname::text, c.relkind = 'r', quote_ident(current_user), has_schema_privilege(n.oid, 'USAGE'),
 		row_security_active(c.oid), has_any_column_privilege('public', c.oid, 'SELECT'),
-		ARRAY(SELECT p FROM unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) p WHERE has_table_privilege(c.oid, p))
+		ARRAY(SELECT p FROM unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) p WHERE has_table_privilege(c.oid, p)),
+		array_to_string(ARRAY(SELECT s.oid::regclass FROM pg_attrdef a JOIN pg_depend d ON d.classid = a.tableoid AND d.objid = a.oid
+			JOIN pg_class s ON d.refclassid = s.tableoid AND d.refobjid = s.oid WHERE a.adrelid = c.oid AND s.relkind = 'S'), ', ')
 		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = $1`
 	attributesSQL = `SELECT attname::text, attgenerated <> '', attnotnull, atthasdef OR attidentity <> '' OR t.typdefault IS NOT NULL, attidentity = 'a',
 		EXISTS (SELECT FROM pg_constraint WHERE conrelid = attrelid AND contype = 'p' AND attnum = ANY (conkey)),
@@ -74,7 +78,7 @@ const (
 
 func describeRelation(ctx context.Context, conn *pgx.Conn, oid uint32) (*relation, error) {
 	r := &relation{oid: oid, attributes: map[string]attribute{}}
-	err := conn.QueryRow(ctx, relationSQL, oid).Scan(&r.schema, &r.name, &r.ordinary, &r.role, &r.usable, &r.hidden, &r.public, &r.granted)
+	err := conn.QueryRow(ctx, relationSQL, oid).Scan(&r.schema, &r.name, &r.ordinary, &r.role, &r.usable, &r.hidden, &r.public, &r.granted, &r.sequences)
 	if err != nil {
 		return nil, err
 	}

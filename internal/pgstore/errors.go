@@ -73,7 +73,7 @@ var causes = map[string]string{
 
 // explain replaces the server's words, which may quote a row. So may any field
 // of an error that a trigger raised.
-func explain(err error, role string) error {
+func explain(err error, table *relation) error {
 	e, ok := errors.AsType[*pgconn.PgError](err)
 	if !ok || len(e.Code) != len(stateLocked) {
 		return err
@@ -86,10 +86,10 @@ func explain(err error, role string) error {
 		return fmt.Errorf("the server timed out, is short of resources or is stopping (SQLSTATE %s)", e.Code)
 	case e.Code == stateLocked || e.Code == stateDeadlock:
 		return refusal{ErrLocked, e.Code}
-	case e.Code == stateNoPrivilege && e.Routine == "nextval_internal":
-		return refuseAs(e.Code, "cannot take a default from a sequence; have its owner run: GRANT USAGE ON SEQUENCE <its name> TO %s;", role)
+	case e.Code == stateNoPrivilege && e.Routine == "nextval_internal" && !inTrigger && table.sequences != "":
+		return refuseAs(e.Code, "cannot take a default from a sequence; have its owner run: GRANT USAGE ON SEQUENCE %s TO %s;", table.sequences, table.role)
 	case e.Code == stateNoPrivilege:
-		cause = "role " + role + " lacks a privilege that the change or a trigger needs"
+		cause = "role " + table.role + " lacks a privilege that the change or a trigger needs"
 	case inTrigger && e.Code[:2] != "22":
 		cause = "a trigger or function raised an error"
 	case e.Code == stateNotNull && e.ColumnName != "":

@@ -89,8 +89,8 @@ func (se *session) spell(ctx context.Context, targets []*target) error {
 	}
 	for len(statements) > 0 {
 		done, err := se.pipeline(ctx, statements)
-		if err == nil || !refused(explain(err, "")) {
-			return explain(err, "")
+		if err == nil || !refused(explain(err, se.main)) {
+			return explain(err, se.main)
 		}
 		statements = statements[min(done+1, len(statements)):]
 	}
@@ -146,6 +146,10 @@ func (se *session) look(ctx context.Context, targets []*target) error {
 // those are the targets that pass the test and have not been refused.
 func those(targets []*target, test func(*target) bool) []*target {
 	return slices.DeleteFunc(slices.Clone(targets), func(t *target) bool { return t.result.Err != nil || !test(t) })
+}
+
+func unrefused(targets []*target) []*target {
+	return those(targets, func(*target) bool { return true })
 }
 
 func inTable(t *target) bool { return t.row != nil }

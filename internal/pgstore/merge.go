@@ -11,13 +11,13 @@ import (
 type mark uint8
 
 const (
-	// older than the bad content: it is never touched.
+	// older than the bad content, or of unknown age: it is never touched.
 	older mark = iota
 	// pinned came with or after the bad content, but a row that must stay refers to it.
 	pinned
 	// planted came with or after the bad content.
 	planted
-	// fresh was made by a trigger, from the content that is being written.
+	// fresh was made by a trigger, as the row was inserted.
 	fresh
 )
 
@@ -31,9 +31,8 @@ const (
 func markRows(rows []*row, badAge int64) {
 	for _, r := range rows {
 		switch {
-		case r.age == 0:
-			r.mark = fresh
-		case r.age > badAge || badAge == ageUnknown:
+		// Our own triggers may have touched a row, and so hidden its age.
+		case r.age > badAge || badAge == ageUnknown || r.age == 0:
 			r.mark = older
 		case r.blocked != nil:
 			r.mark = pinned

@@ -2,6 +2,7 @@ package pgstore
 
 import (
 	"maps"
+	"math/big"
 	"slices"
 	"strconv"
 	"time"
@@ -122,10 +123,7 @@ func (sh *shape) otherColumns(t *target) (set values, err error) {
 		}
 		if known || !sh.main.attributes[name].Default {
 			version, _ := strconv.ParseInt(string(last), 10, 64) // NULL counts as 0
-			set[name] = strconv.AppendUint(nil, uint64(version)+1, 10)
-			if version < 0 {
-				set[name] = strconv.AppendInt(nil, version+1, 10)
-			}
+			set[name] = new(big.Int).Add(big.NewInt(version), big.NewInt(1)).Append(nil, 10)
 		}
 	}
 	return set, nil

@@ -22,7 +22,7 @@ func (se *session) delete(ctx context.Context, targets []*target) error {
 	if err := se.remove(ctx, rows); err != nil {
 		return err
 	}
-	targets = those(targets, func(*target) bool { return true })
+	targets = unrefused(targets)
 	if err := se.dropAsides(ctx, targets); err != nil {
 		return err
 	}

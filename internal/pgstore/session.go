@@ -112,7 +112,7 @@ func (se *session) pin(ctx context.Context, targets []*target) error {
 // run sends the statements in one round trip.
 func (se *session) run(ctx context.Context, statements ...statement) error {
 	_, err := se.pipeline(ctx, statements)
-	return explain(err, se.main.role)
+	return explain(err, se.main)
 }
 
 // pipeline also says how many statements succeeded.

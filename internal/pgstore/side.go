@@ -58,7 +58,7 @@ func (s *Store) makeSide(ctx context.Context) error {
 			return refusef("cannot create the side table; have the schema's owner run: %s GRANT SELECT, INSERT, UPDATE, DELETE ON %s TO %s;",
 				sql, se.sideName, se.main.role)
 		default:
-			return passing(explain(err, se.main.role))
+			return passing(explain(err, se.main))
 		}
 	})
 }

@@ -62,8 +62,8 @@ func New(store string, cfg config.Postgres, dsn string) (*Store, error) {
 	pooled.PingTimeout = conn.ConnectTimeout
 	pooled.ShouldPing = func(context.Context, pgxpool.ShouldPingParams) bool { return true }
 	pooled.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
-		return conn.PgConn().Exec(ctx, fmt.Sprintf(`SET search_path = pg_catalog; SET jit = off; SET lock_timeout = %d;
-			SET statement_timeout = %d; SET idle_in_transaction_session_timeout = %[2]d`,
+		return conn.PgConn().Exec(ctx, fmt.Sprintf(`SET search_path = pg_catalog; SET jit = off; SET array_nulls = on; SET xmloption = content;
+			SET lock_timeout = %d; SET statement_timeout = %d; SET idle_in_transaction_session_timeout = %[2]d`,
 			lockTimeout.Milliseconds(), statementTimeout.Milliseconds())).Close()
 	}
 	pool, err := pgxpool.NewWithConfig(context.Background(), pooled)

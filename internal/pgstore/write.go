@@ -31,7 +31,7 @@ func (se *session) write(ctx context.Context, targets []*target) error {
 	if err := se.remove(ctx, replaced); err != nil {
 		return err
 	}
-	if targets = those(targets, func(*target) bool { return true }); len(targets) == 0 {
+	if targets = unrefused(targets); len(targets) == 0 {
 		return nil
 	}
 	statements := make([]statement, len(targets))
@@ -63,7 +63,11 @@ func (se *session) writeRow(t *target) statement {
 }
 
 func (se *session) confirmWritten(ctx context.Context, targets []*target) error {
+	aligned := those(targets, func(t *target) bool { return t.plan.want != nil })
 	if err := se.settle(ctx, targets); err != nil {
+		if len(aligned) > 0 {
+			return ofDependents(err) // a deferred check of theirs may be what failed
+		}
 		return err
 	}
 	for _, t := range targets {
@@ -76,7 +80,7 @@ func (se *session) confirmWritten(ctx context.Context, targets []*target) error 
 		}
 		t.result.Applied, t.result.Version = true, now.Version
 	}
-	return se.confirmAligned(ctx, those(targets, func(t *target) bool { return t.plan.want != nil }))
+	return se.confirmAligned(ctx, aligned)
 }
 
 func insertRow(table *relation, set values) (st statement) {
