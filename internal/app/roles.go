@@ -10,6 +10,7 @@ import (
 	"github.com/memvigil/memvigil/internal/detector"
 	"github.com/memvigil/memvigil/internal/ingest"
 	"github.com/memvigil/memvigil/internal/reconcile"
+	"github.com/memvigil/memvigil/internal/repair"
 	"github.com/memvigil/memvigil/topology"
 )
 
@@ -51,6 +52,11 @@ func (a *App) add(role Role) error {
 		m.runner, m.stage = detector.New(a.topology, dir, a.registry), topology.Detector
 	case Reconciler:
 		m.runner, m.stage = reconcile.New(a.topology, dir, a.registry), topology.Reconciler
+		engine, err := repair.New(a.cfg, a.topology, filepath.Join(dir, "plans"), a.registry)
+		if err != nil {
+			return err
+		}
+		a.members, a.closers = append(a.members, member{engine, role, m.stage}), append(a.closers, engine)
 	default:
 		return fmt.Errorf("there is no role %q", role)
 	}

@@ -119,8 +119,11 @@ func (f *fold) act(a *schemas.Action) {
 }
 
 // Open reports whether any of the item's findings is open.
-func (i *Item) Open() bool {
-	return slices.ContainsFunc(i.Findings, func(f Finding) bool { return !f.Closed })
+func (i *Item) Open() bool { return i.Has(func(Finding) bool { return true }) }
+
+// Has reports whether one of its open findings matches.
+func (i *Item) Has(match func(Finding) bool) bool {
+	return slices.ContainsFunc(i.Findings, func(f Finding) bool { return !f.Closed && match(f) })
 }
 
 // over is also true of an undo that brought no finding back.

@@ -3,6 +3,7 @@ package incident
 import (
 	"slices"
 
+	"github.com/memvigil/memvigil/internal/detect/model"
 	"github.com/memvigil/memvigil/schemas"
 )
 
@@ -119,9 +120,21 @@ func (i *Item) Blocks() bool {
 		return false
 	case i.Erase != "":
 		return i.Order != nil
+	case i.State == StateAsking || i.State == StateEscalated:
+		return !i.OnlyStale() && (i.State == StateEscalated || i.Last == nil || i.Last.Op != OpRemove)
 	default:
-		return i.State != StateAsking || i.Last == nil || i.Last.Op != OpRemove
+		return true
 	}
+}
+
+// OnlyStale reports whether nothing is wrong with the item but that its parents have changed.
+func (i *Item) OnlyStale() bool {
+	return !i.Has(func(f Finding) bool { return f.Kind != model.StaleDerived.Name })
+}
+
+// Strays reports whether the store differs from the ledger, by the item's findings.
+func (i *Item) Strays() bool {
+	return i.Has(func(f Finding) bool { return f.Kind == model.Divergence.Name || f.Kind == model.ForgetFailed.Name })
 }
 
 func (f *fold) leadsTo(i *Item, parent Target) bool {

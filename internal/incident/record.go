@@ -122,6 +122,8 @@ type Step struct {
 	Parent  *Target      `json:"parent,omitempty"`
 	// Failed counts a Deferred step against the item's tries.
 	Failed bool `json:"failed,omitempty"`
+	// Unknown leaves the change of a Deferred step begun, since it may have been made.
+	Unknown bool `json:"unknown,omitempty"`
 }
 
 // Change is one write to a store.

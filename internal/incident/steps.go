@@ -54,11 +54,18 @@ func (f *fold) tell(i *Item, s *Step) {
 
 func (f *fold) advance(i *Item, s *Step, outcome *Outcome) {
 	w := &i.Work
-	w.Turn, w.Begun = w.Turn+1, nil
-	if s.Outcome == Began {
+	if w.Turn++; s.Outcome == Began {
 		f.began(i, s.Change)
 		return
 	}
+	if s.Unknown {
+		if i.Last = outcome; s.Failed {
+			w.Tries++
+		}
+		i.place(StateWaiting, LaneDue, s.Retry)
+		return
+	}
+	w.Begun = nil
 	if outcome.Request, i.Last = s.Request, outcome; s.Outcome != Deferred {
 		f.tell(i, s)
 	}

@@ -3,6 +3,7 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"path/filepath"
@@ -37,6 +38,7 @@ type Role struct {
 	auditor  *auditor
 	view     *view.View
 	book     *book
+	keeper   *keeper
 	log      logHealth
 	detector *detectorLag
 
@@ -59,7 +61,7 @@ func newRole(cfg config.Config, t topology.Topology, reg prometheus.Registerer, 
 		topology:     t,
 		limits:       limits,
 		metrics:      newMetrics(reg),
-		appender:     topology.NewAppender(t, maxSkew(cfg)),
+		appender:     topology.NewAppender(t, cfg.MaxSkew()),
 		answers:      newAnswers(t, limits.waitingReads),
 		view:         view.New(t, filepath.Join(cfg.Data, "view"), reg),
 		requests:     make(places, limits.requests),
@@ -71,14 +73,20 @@ func newRole(cfg config.Config, t topology.Topology, reg prometheus.Registerer, 
 		started:      make(chan struct{}),
 	}
 	r.detector = newDetectorLag(t, r.appender, limits, reg)
-	r.sink = notingSink{t, r.metrics.count(r.appender, "http")}
+	if r.keeper, err = newKeeper(cfg); err != nil {
+		return nil, err
+	}
+	r.sink = r.keeper.before(notingSink{t, r.metrics.count(r.appender, "http")})
 	if r.keyring, err = access.OpenKeyring(cfg.Data, cfg.Tokens); err != nil {
 		return nil, err
 	}
-	if r.inbound, err = inbound.New(cfg, t, notingSink{t, r.metrics.count(r.appender, "topic")}, reg); err != nil {
+	if r.inbound, err = inbound.New(cfg, t, r.keeper.before(notingSink{t, r.metrics.count(r.appender, "topic")}), reg); err != nil {
 		return nil, err
 	}
 	if r.stores, err = newStores(cfg, r.metrics.count(r.appender, "postgres")); err != nil {
+		return nil, err
+	}
+	if err := r.keeper.follow(r.stores); err != nil {
 		return nil, err
 	}
 	r.auditor = newAuditor(t, r.metrics.count(r.appender, "audit"), r.stores, limits)
@@ -98,6 +106,7 @@ func (r *Role) Run(ctx context.Context) error {
 	group.Go(func() error { return r.detector.watch(running) })
 	group.Go(func() error { return r.view.Run(running) })
 	group.Go(func() error { return r.book.run(running) })
+	r.keeper.start(running, group)
 	group.Go(func() error { return r.start(running, group) })
 	if err := group.Wait(); err != nil && ctx.Err() == nil {
 		return err
@@ -111,7 +120,7 @@ func (r *Role) start(ctx context.Context, group *errgroup.Group) error {
 	if err := r.inbound.Ensure(ctx); err != nil {
 		return err
 	}
-	if err := declare(ctx, r.appender, r.stores); err != nil {
+	if err := declare(ctx, r.keeper.before(r.appender), r.stores); err != nil {
 		return err
 	}
 	if err := r.answers.start(ctx, group); err != nil {
@@ -126,13 +135,13 @@ func (r *Role) start(ctx context.Context, group *errgroup.Group) error {
 	return nil
 }
 
-// Ready returns nil when the log is reachable, the view has caught up and
-// every feed is streaming. Otherwise it says why not.
+// Ready returns nil when the log and the vault can be written, the view has
+// caught up and every feed is streaming. Otherwise it says why not.
 func (r *Role) Ready() error {
 	if r.life.Err() != nil {
 		return errStopping
 	}
-	if err := r.log.err(); err != nil {
+	if err := cmp.Or(r.log.err(), r.keeper.ready()); err != nil {
 		return err
 	}
 	select {

@@ -61,20 +61,6 @@ func TestAPostgresStoreGetsAFeedTimeout(t *testing.T) {
 	}
 }
 
-func TestMaxSkewIsTheSmallestReadLag(t *testing.T) {
-	lag := func(d time.Duration) config.Store { return config.Store{Settings: schemas.Settings{ReadLag: &d}} }
-	for want, stores := range map[time.Duration]map[string]config.Store{
-		2 * time.Second: {"a": {}, "b": lag(time.Minute)},
-		time.Second:     {"a": {}, "b": lag(time.Second)},
-		time.Minute:     {"b": lag(time.Minute)},
-		minSkew:         {"b": lag(0)},
-	} {
-		if got := maxSkew(config.Config{Stores: stores}); got != want {
-			t.Errorf("got %s, want %s", got, want)
-		}
-	}
-}
-
 func TestAnOutageIsSaidAndRiddenOut(t *testing.T) {
 	r := newRig(t)
 	r.limits.queueWait = 20 * time.Millisecond

@@ -15,10 +15,6 @@ import (
 )
 
 const (
-	defaultReadLag = 2 * time.Second
-	// minSkew is what a broker's time in milliseconds can show, with room to
-	// spare. Below it, a read_lag of zero would refuse every event.
-	minSkew = 10 * time.Millisecond
 	// postgresFeedTimeout makes a dead feed of our own blind rather than quiet.
 	postgresFeedTimeout = time.Minute
 )
@@ -75,7 +71,7 @@ func (s *store) declaration() []*schemas.Event {
 	return events
 }
 
-func declare(ctx context.Context, appender *topology.Appender, stores []*store) error {
+func declare(ctx context.Context, sink postgres.Sink, stores []*store) error {
 	var events []*schemas.Event
 	for _, s := range stores {
 		events = append(events, s.declaration()...)
@@ -84,7 +80,7 @@ func declare(ctx context.Context, appender *topology.Appender, stores []*store) 
 				"store", s.name, "fix", "set stores."+s.name+".owner to the writer that its agents use")
 		}
 	}
-	return topology.Retry(ctx, "declare the stores", func() error { return appender.Append(ctx, events...) })
+	return topology.Retry(ctx, "declare the stores", func() error { return sink.Append(ctx, events...) })
 }
 
 func (s *store) runFeed(ctx context.Context) error {
@@ -106,22 +102,6 @@ func (s *store) named(err error) error {
 		return fmt.Errorf("store %q: %w", s.name, err)
 	}
 	return nil
-}
-
-// maxSkew is the smallest read_lag of any store, since that allows for skew.
-func maxSkew(cfg config.Config) time.Duration {
-	var lags []time.Duration
-	for _, s := range cfg.Stores {
-		lag := defaultReadLag
-		if s.Settings.ReadLag != nil {
-			lag = *s.Settings.ReadLag
-		}
-		lags = append(lags, lag)
-	}
-	if len(lags) == 0 {
-		return defaultReadLag
-	}
-	return max(slices.Min(lags), minSkew)
 }
 
 // unprotected is false for an index, which is judged against its log and needs no owner.

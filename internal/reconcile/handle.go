@@ -7,6 +7,7 @@ import (
 
 	"github.com/ThreeDotsLabs/watermill/message"
 
+	"github.com/memvigil/memvigil/internal/incident"
 	"github.com/memvigil/memvigil/schemas"
 	"github.com/memvigil/memvigil/streams"
 )
@@ -28,11 +29,11 @@ func (r *Role) handle(msg *message.Message) error {
 	}
 	p.torn = true
 
-	holds, err := r.apply(ctx, p, records, streams.Replayed(msg))
+	holds, filings, err := r.apply(ctx, p, records, streams.Replayed(msg))
 	if err != nil {
 		return err
 	}
-	if err := r.publish(ctx, p, holds); err != nil {
+	if err := r.publish(ctx, p, holds, filings); err != nil {
 		return err
 	}
 	next := records[len(records)-1].Offset + 1
@@ -44,28 +45,32 @@ func (r *Role) handle(msg *message.Message) error {
 	return nil
 }
 
-// apply returns the holds to publish. A replayed batch has none: an earlier
-// owner has published them.
-func (r *Role) apply(ctx context.Context, p *partition, records []streams.Record, replayed bool) ([]*schemas.Hold, error) {
-	var holds []*schemas.Hold
+// apply returns the holds to publish and the findings to file. A replayed batch
+// has none: an earlier owner has published them.
+func (r *Role) apply(ctx context.Context, p *partition, records []streams.Record, replayed bool) (holds []*schemas.Hold, filings []incident.Filing, _ error) {
 	for _, record := range records {
 		verdict, cause := schemas.DecodeAs[*schemas.Verdict](record.Value)
 		switch {
+		case cause == nil && replayed:
+			p.quarantine.apply(verdict)
 		case cause == nil:
-			if hold := p.quarantine.apply(verdict); hold != nil && !replayed {
+			if hold := p.quarantine.apply(verdict); hold != nil {
 				holds = append(holds, hold)
+			}
+			if filing, ok := incident.FilingOf(verdict); ok {
+				filings = append(filings, filing)
 			}
 		case errors.Is(cause, schemas.ErrUnknownSchema):
 			// It may be a hold, so it cannot be skipped.
-			return nil, fmt.Errorf("a newer memvigil wrote offset %d; upgrade this reconciler: %w", record.Offset, cause)
+			return nil, nil, fmt.Errorf("a newer memvigil wrote offset %d; upgrade this reconciler: %w", record.Offset, cause)
 		case !replayed:
 			err := r.persist(ctx, p, "write a dead letter", func() error {
 				return r.topology.DeadLetter(ctx, r.identity.Topic, p.number, record.Offset, cause)
 			})
 			if err != nil {
-				return nil, err
+				return nil, nil, err
 			}
 		}
 	}
-	return holds, p.quarantine.store.Err()
+	return holds, filings, p.quarantine.store.Err()
 }

@@ -5,7 +5,9 @@ import (
 	"fmt"
 
 	"github.com/ThreeDotsLabs/watermill/message"
+	"golang.org/x/sync/errgroup"
 
+	"github.com/memvigil/memvigil/internal/incident"
 	"github.com/memvigil/memvigil/schemas"
 	"github.com/memvigil/memvigil/streams"
 	"github.com/memvigil/memvigil/topology"
@@ -36,12 +38,22 @@ func nameOf(hold *schemas.Hold) (action, kind string) {
 	return actionRelease, hold.Verdict.Clears
 }
 
-// publish returns once the holds, and then the actions that tell of them, are durable.
-func (r *Role) publish(ctx context.Context, p *partition, holds []*schemas.Hold) error {
+// publish returns once the holds are durable, and after them the actions that
+// tell of them and the findings for the plans. So nothing is repaired before it is withheld.
+func (r *Role) publish(ctx context.Context, p *partition, holds []*schemas.Hold, filings []incident.Filing) error {
 	if err := r.publishEach(ctx, p, topology.Quarantine, holds, func(h *schemas.Hold) schemas.Message { return h }); err != nil {
 		return err
 	}
-	return r.publishEach(ctx, p, topology.Actions, holds, func(h *schemas.Hold) schemas.Message { return actionOf(h) })
+	var both errgroup.Group
+	both.Go(func() error {
+		return r.publishEach(ctx, p, topology.Actions, holds, func(h *schemas.Hold) schemas.Message { return actionOf(h) })
+	})
+	if len(filings) > 0 {
+		both.Go(func() error {
+			return r.persist(ctx, p, "file findings", func() error { return incident.Append(ctx, r.topology, incident.Record{Filings: filings}) })
+		})
+	}
+	return both.Wait()
 }
 
 func (r *Role) publishEach(ctx context.Context, p *partition, topic string, holds []*schemas.Hold, form func(*schemas.Hold) schemas.Message) error {

@@ -1,0 +1,216 @@
+package repair
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/memvigil/memvigil/internal/connector"
+	"github.com/memvigil/memvigil/internal/detect/model"
+	"github.com/memvigil/memvigil/internal/incident"
+	"github.com/memvigil/memvigil/schemas"
+)
+
+// reindexWait limits a reindex, which may be of a whole segment.
+const reindexWait = 10 * time.Minute
+
+// carryOut takes the deeds through their steps. A reconciler that stops between
+// any two leaves enough in the plans for the next one to go on.
+func (b *batch) carryOut(ctx context.Context) error {
+	var acks []*schemas.Event
+	for _, j := range b.resumed {
+		acks = append(acks, j.outcome(schemas.TypeAck, j.held.Version))
+	}
+	b.finish(ctx, b.resumed, acks)
+
+	jobs := b.where(func(j *job) bool { return j.deed != nil && j.step == nil && j.Work.Begun == nil })
+	b.accept(ctx, without(jobs, func(j *job) bool { return j.deed.Op != incident.OpAccept }))
+	if jobs = without(jobs, func(j *job) bool { return j.deed.Op == incident.OpAccept }); len(jobs) == 0 {
+		return nil
+	}
+	if err := b.prepare(jobs); err != nil {
+		for _, j := range jobs {
+			j.retry(err.Error())
+		}
+		return nil
+	}
+	jobs, err := b.claim(ctx, jobs)
+	if err != nil {
+		return err
+	}
+	b.unasked = len(without(jobs, func(j *job) bool { return j.asked }))
+	began := time.Now()
+	jobs, outcomes := b.intend(ctx, jobs)
+	var applied []*job
+	for does := range forbidden + 1 {
+		if some := without(jobs, func(j *job) bool { return j.deed.does != does }); len(some) > 0 {
+			done, events := b.change(ctx, does, some, began)
+			applied, outcomes = append(applied, done...), append(outcomes, events...)
+		}
+	}
+	b.finish(ctx, applied, outcomes)
+	return nil
+}
+
+// intend is R3. It ledgers the deeds, and then asks again how their keys stand:
+// a write or forget that was logged before the intent shows now, and one logged
+// after it overlaps it. It returns the jobs that may go on, and aborts for the others.
+func (b *batch) intend(ctx context.Context, jobs []*job) (sound []*job, aborts []*schemas.Event) {
+	var intents []*schemas.Event
+	var ledgered []*job
+	var before []model.Past
+	for _, j := range jobs {
+		e := &j.deed.intent
+		e.Type, e.Store, e.Key, e.WriteID, e.Writer = schemas.TypeIntent, j.Store, j.Key, j.deed.WriteID, schemas.WriterReconciler
+		if e.Op == "" {
+			sound = append(sound, j)
+		} else if err := e.Validate(); err != nil {
+			j.escalate("it cannot be ledgered: " + err.Error())
+		} else {
+			intents, ledgered, before = append(intents, e), append(ledgered, j), append(before, j.standing.Expected)
+		}
+	}
+	err := b.recheck(ctx, intents, ledgered)
+	for i, j := range ledgered {
+		switch s := &j.standing; {
+		case err != nil:
+			j.stall(err)
+		case j.deed.Op != incident.OpErase && !j.unchanged(before[i], s):
+			j.retry("the key changed while its repair was being prepared")
+		default:
+			sound = append(sound, j)
+			continue
+		}
+		aborts = append(aborts, j.outcome(schemas.TypeAbort, nil))
+	}
+	return sound, aborts
+}
+
+func (j *job) unchanged(before model.Past, s *model.Standing) bool {
+	needsFinding := j.Erase == "" && j.deed.Op != incident.OpUndo && j.deed.Op != incident.OpPutBack
+	return s.Unsure == "" && s.Expected.Hash == before.Hash && s.Expected.Bad == before.Bad && (j.stands(s) || !needsFinding) &&
+		(!s.Expected.Forgotten || before.Forgotten)
+}
+
+// recheck sends events, and then asks how the jobs' keys stand.
+func (b *batch) recheck(ctx context.Context, events []*schemas.Event, jobs []*job) error {
+	reads, sights := make([]*schemas.Event, len(jobs)), make([]*sight, len(jobs))
+	for i, j := range jobs {
+		reads[i], sights[i] = j.inspection(j.Store, j.Key, false), &j.sight
+	}
+	return b.inspect(ctx, events, reads, sights)
+}
+
+func (j *job) outcome(t schemas.Type, version *int64) *schemas.Event {
+	return &schemas.Event{Type: t, Store: j.Store, Key: j.Key, WriteID: j.deed.WriteID, Version: version, At: now()}
+}
+
+// change makes one call of the connector, and returns the jobs that it applied and what the ledger is to be told.
+func (b *batch) change(ctx context.Context, does action, jobs []*job, began time.Time) (applied []*job, outcomes []*schemas.Event) {
+	// A reconciler that was paused for long must not write on what it knew before.
+	deadline := began.Add(callWait)
+	if does == reindex {
+		deadline = time.Now().Add(reindexWait)
+	}
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	results, err := b.call(ctx, does, jobs)
+	for i, j := range jobs {
+		result := connector.Result{Err: err}
+		if err == nil {
+			result = results[i]
+		}
+		ledgered := j.deed.intent.Op != ""
+		switch {
+		case result.Applied:
+			if j.stale, applied = result.Stale, append(applied, j); ledgered {
+				outcomes = append(outcomes, j.outcome(schemas.TypeAck, result.Version))
+			}
+			continue
+		case result.Err != nil && !hopeless(result.Err) && ledgered:
+			// It may have landed. So it stays begun, and is taken over like one whose reconciler stopped.
+			j.wait(result.Err.Error(), min(time.Second<<j.Work.Tries, maxPause)).Unknown = true
+			continue
+		case result.Err != nil && j.deed.Op == incident.OpErase:
+			j.escalate(fmt.Sprintf("the forget is ledgered and the vault is purged, but it could not be deleted (%v): delete it, and erase again", result.Err))
+			continue
+		case result.Err != nil:
+			j.fail(result.Err)
+		default:
+			j.retry("the store no longer holds what was found, so it was left alone")
+		}
+		if ledgered {
+			outcomes = append(outcomes, j.outcome(schemas.TypeAbort, nil))
+		}
+	}
+	return applied, outcomes
+}
+
+// finish tells the ledger the outcomes, reads the changed keys again, and sends
+// that in: by R1 it is the detector that decides whether a repair worked.
+func (b *batch) finish(ctx context.Context, jobs []*job, outcomes []*schemas.Event) {
+	if b.send(ctx, outcomes...) != nil {
+		// They stay begun, and are taken over.
+		return
+	}
+	b.follow(ctx, jobs)
+	for _, j := range jobs {
+		j.end(j.deed.Op, incident.Done, j.deed.reason)
+	}
+	for jobs = without(jobs, func(j *job) bool { return j.Key == "" }); len(jobs) > 0; {
+		keys := make([]string, len(jobs))
+		for i, j := range jobs {
+			keys[i] = j.Key
+		}
+		var reads []*schemas.Event
+		sights := b.store.read(ctx, keys)
+		for i, j := range jobs[:len(sights)] {
+			if j.sight = sights[i]; j.unread == nil {
+				reads = append(reads, j.inspection(j.Store, j.Key, true))
+			}
+			j.verifyErase()
+		}
+		// If they are lost, the item is looked at again when its finding stays open.
+		_ = b.send(ctx, reads...)
+		jobs = jobs[len(sights):]
+	}
+}
+
+// follow brings what lies beside the changed items in line with them.
+func (b *batch) follow(ctx context.Context, jobs []*job) {
+	if stale := without(jobs, func(j *job) bool { return !j.stale }); len(stale) > 0 {
+		err := b.reindex(ctx, stale)
+		for _, j := range stale {
+			if err != nil {
+				j.deed.reason += fmt.Sprintf("; the rows that depend on it may be out of date, and could not be rebuilt (%v)", err)
+			}
+		}
+	}
+	purged := without(jobs, func(j *job) bool { return !j.deed.purge })
+	if b.store.mover == nil || len(purged) == 0 {
+		return
+	}
+	keys := make([]string, len(purged))
+	for i, j := range purged {
+		keys[i] = j.Key
+	}
+	if err := b.store.mover.Discard(ctx, keys); err != nil {
+		for _, j := range purged {
+			j.unpurged = errors.Join(errors.New("the side table cannot be purged"), err)
+		}
+	}
+}
+
+// verifyErase lets a receipt say only what a read has shown.
+func (j *job) verifyErase() {
+	switch {
+	case j.Erase == "":
+	case j.unpurged != nil:
+		j.fail(j.unpurged)
+	case j.unread != nil:
+		j.fail(fmt.Errorf("it is ledgered and the vault is purged, but no read could verify it: %w", j.unread))
+	case j.deed.Op != incident.OpReindex && j.held.Hash != j.deed.After:
+		j.retry("a read shows that the store has not changed as it said")
+	}
+}

@@ -1,0 +1,194 @@
+package repair
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/memvigil/memvigil/internal/connector"
+	"github.com/memvigil/memvigil/internal/detect/model"
+	"github.com/memvigil/memvigil/schemas"
+	"github.com/memvigil/memvigil/streams"
+	"github.com/memvigil/memvigil/topology"
+)
+
+const (
+	// callWait limits one call of a connector, and one wait for the detector.
+	callWait = 30 * time.Second
+	// A store is read readChunk keys at a time, until a look holds lookBytes.
+	readChunk = 50
+	lookBytes = 64 << 20
+)
+
+var errNoAnswer = errors.New("the detector is down or behind")
+
+// sight is one key as the store and the detector have it.
+type sight struct {
+	held connector.Item
+	// began is when the store was read. unread is why it was not, or nil.
+	began  schemas.Time
+	unread error
+	// answer is what a reader would be told, outside observe mode.
+	answer   string
+	standing model.Standing
+}
+
+func (s *sight) strays() bool { return s.unread == nil && s.held.Hash != s.standing.Expected.Hash }
+
+func (s *sight) withheld() bool {
+	return slices.ContainsFunc(s.standing.Findings, func(f model.OpenFinding) bool { return f.Withhold })
+}
+
+// named reports whether an open finding is about what the store holds.
+func (s *sight) named() bool {
+	return slices.ContainsFunc(s.standing.Findings, func(f model.OpenFinding) bool { return f.Names && f.Content == s.held.Hash })
+}
+
+// read returns sights of the first keys, as many as fit in memory.
+func (s *store) read(ctx context.Context, keys []string) (sights []sight) {
+	var size int
+	var outage error
+	for chunk := range slices.Chunk(keys, readChunk) {
+		began, items := now(), []connector.Item(nil)
+		if outage == nil {
+			ctx, cancel := context.WithTimeout(ctx, callWait)
+			items, outage = s.items.Read(ctx, chunk)
+			cancel()
+		}
+		for i := range chunk {
+			seen := sight{began: began, unread: outage}
+			if outage == nil {
+				seen.held, seen.unread = items[i], items[i].Err
+			}
+			sights, size = append(sights, seen), size+len(seen.held.Value)+len(seen.held.Rest)
+		}
+		if size > lookBytes {
+			break
+		}
+	}
+	return sights
+}
+
+// inspection asks for a key's standing. If shows, it also tells the detector what the store holds.
+func (s *sight) inspection(store, key string, shows bool) *schemas.Event {
+	e := &schemas.Event{Type: schemas.TypeRead, Store: store, Key: key, Reader: schemas.WriterReconciler, Inspect: true}
+	if held := s.held; shows && s.unread == nil && !held.Aside {
+		e.At, e.Hash, e.Absent, e.Version = s.began, held.Hash, held.Hash.IsZero(), held.Version
+		e.Segment, e.Gen, e.Offset = held.Segment, held.Gen, held.Offset
+	}
+	return e
+}
+
+func (s *sight) take(a *schemas.Answer) error {
+	if s.standing, s.answer = (model.Standing{}), a.Answer; a.WouldBe != "" {
+		s.answer = a.WouldBe
+	}
+	if err := json.Unmarshal(a.Standing, &s.standing); err != nil {
+		return fmt.Errorf("the detector gave no standing; upgrade it: %w", err)
+	}
+	return nil
+}
+
+// send appends events, and waits out a short outage.
+func (t *term) send(ctx context.Context, events ...*schemas.Event) error {
+	ctx, cancel := context.WithTimeout(ctx, callWait)
+	defer cancel()
+	if err := topology.Retry(ctx, "append the reconciler's events", func() error { return t.appender.Append(ctx, events...) }); err != nil {
+		return fmt.Errorf("the log is unavailable: %w", err)
+	}
+	return nil
+}
+
+// inspect appends events, and after them the reads, whose answers it gives to the sights.
+func (t *term) inspect(ctx context.Context, events, reads []*schemas.Event, sights []*sight) error {
+	ctx, cancel := context.WithTimeout(ctx, callWait)
+	defer cancel()
+	mark, tickets := rand.Text()+".", map[int]map[string]*sight{}
+	for i, read := range reads {
+		partition := streams.PartitionOf(read.Key, t.topology.Partitions)
+		if tickets[partition] == nil {
+			tickets[partition] = map[string]*sight{}
+		}
+		read.Stamp.Ticket = mark + strconv.Itoa(i)
+		tickets[partition][read.Stamp.Ticket] = sights[i]
+	}
+	topic, ends := t.topology.Name(topology.Answers), make([]int64, t.topology.Partitions)
+	each := func(do func(partition int) error) error {
+		var all errgroup.Group
+		for partition := range tickets {
+			all.Go(func() error { return do(partition) })
+		}
+		return all.Wait()
+	}
+	err := each(func(p int) (err error) {
+		_, ends[p], err = t.topology.Log.Bounds(ctx, topic, p)
+		return err
+	})
+	if err == nil {
+		err = t.send(ctx, slices.Concat(events, reads)...)
+	}
+	if err != nil {
+		return err
+	}
+	return each(func(p int) error { return t.collect(ctx, topic, p, ends[p], []byte(mark), tickets[p]) })
+}
+
+func (t *term) collect(ctx context.Context, topic string, partition int, offset int64, mark []byte, waiting map[string]*sight) error {
+	for len(waiting) > 0 {
+		batch, err := t.topology.Log.Fetch(ctx, topic, partition, offset, time.Second)
+		if ctx.Err() != nil {
+			return errNoAnswer
+		}
+		if err != nil {
+			return err
+		}
+		for _, record := range batch.Records {
+			// Most answers are agents', and need not be decoded.
+			if !bytes.Contains(record.Value, mark) {
+				continue
+			}
+			if a, err := schemas.DecodeAs[*schemas.Answer](record.Value); err == nil && waiting[a.Ticket] != nil {
+				if err := waiting[a.Ticket].take(a); err != nil {
+					return err
+				}
+				delete(waiting, a.Ticket)
+			}
+		}
+		offset = batch.Next
+	}
+	return nil
+}
+
+// look is the first half of R2: it reads the jobs' keys again, and has them
+// judged. It returns those that it has seen.
+func (b *batch) look(ctx context.Context, jobs []*job) []*job {
+	keys := make([]string, len(jobs))
+	for i, j := range jobs {
+		keys[i] = j.Key
+	}
+	found := b.store.read(ctx, keys)
+	jobs = jobs[:len(found)]
+	reads, sights := make([]*schemas.Event, len(jobs)), make([]*sight, len(jobs))
+	for i, j := range jobs {
+		// A row that was deleted ahead of its erase must not be reported missing.
+		j.sight, sights[i] = found[i], &j.sight
+		if reads[i] = j.inspection(j.Store, j.Key, j.Erase == "" && !b.preview); j.Order != nil {
+			reads[i].Since = j.Order.RestoredTo
+		}
+	}
+	if err := b.inspect(ctx, nil, reads, sights); err != nil {
+		for _, j := range jobs {
+			j.stall(err)
+		}
+		return nil
+	}
+	return jobs
+}
