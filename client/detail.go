@@ -12,11 +12,16 @@ import (
 // Hash returns the content hash of value's JSON form. Pass a json.RawMessage
 // for what is JSON text already.
 func Hash(value any) (schemas.Hash, error) {
-	text, err := json.Marshal(value)
-	if err != nil {
-		return schemas.Hash{}, fmt.Errorf("the value has no JSON form: %w", err)
+	_, hash, err := content(value)
+	return hash, err
+}
+
+func content(value any) (text json.RawMessage, hash schemas.Hash, err error) {
+	if text, err = json.Marshal(value); err != nil {
+		return nil, hash, fmt.Errorf("the value has no JSON form: %w", err)
 	}
-	return schemas.HashJSON(text)
+	hash, err = schemas.HashJSON(text)
+	return text, hash, err
 }
 
 // Detail says more about a call. Given to Wrap, it holds for every call that
@@ -26,6 +31,7 @@ type Detail func(*details)
 // details are drafts of the events that a call may send.
 type details struct {
 	put, forget, read schemas.Event
+	sendValue         bool
 }
 
 // Source names where a put's content came from, such as "tool:web/example.org".
@@ -46,6 +52,11 @@ func Claim(fact string) Detail {
 	hash, _ := Hash(fact) // Every string has one.
 	return func(d *details) { d.put.Claim = hash }
 }
+
+// SendValue sends a put's value with its intent, for the server's vault, so that
+// a store without a feed can be restored. The intent, value included, must stay
+// under 4 MiB, or the put fails with ErrNotWritten.
+func SendValue() Detail { return func(d *details) { d.sendValue = true } }
 
 // Corrects says that a put replaces content that was wrong.
 func Corrects() Detail { return func(d *details) { d.put.Corrects = true } }

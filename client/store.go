@@ -23,9 +23,9 @@ type Backend[V any] struct {
 }
 
 // Store is a Backend whose writes are ledgered and whose reads are verified.
-// Values are hashed here, in their encoding/json form, and never sent. While
-// the server is down, every call fails. It is safe for concurrent use if the
-// Backend is.
+// Values are hashed here, in their encoding/json form, and sent only with
+// SendValue. While the server is down, every call fails. It is safe for
+// concurrent use if the Backend is.
 type Store[V any] struct {
 	client    *Client
 	name      string
@@ -73,9 +73,13 @@ func (s *Store[V]) Get(ctx context.Context, key string, details ...Detail) (V, e
 // the store is unchanged, after ErrUnacknowledged it has the value, and after
 // any other error, which is the backend's, it may be either.
 func (s *Store[V]) Put(ctx context.Context, key string, value V, details ...Detail) (err error) {
-	intent := s.draft(key, details).put
-	if intent.Hash, err = Hash(value); err != nil {
+	d := s.draft(key, details)
+	intent := d.put
+	if intent.Value, intent.Hash, err = content(value); err != nil {
 		return because(ErrNotWritten, err)
+	}
+	if !d.sendValue {
+		intent.Value = nil
 	}
 	return s.client.ledger(ctx, intent, s.locks.around(ctx, key, func() (*int64, error) { return s.backend.Put(ctx, key, value) }))
 }

@@ -1,13 +1,21 @@
 package schemas
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 )
 
 // ParseEvent reads an event's JSON form and validates it. It hashes the value
 // and the claim, and keeps neither; nor does it keep any part of text.
-func ParseEvent(text []byte) (*Event, error) {
+func ParseEvent(text []byte) (*Event, error) { return parseEvent(text, false) }
+
+// ParseEventWithValue is ParseEvent for a vault: an intent, an ack or a feed's
+// event keeps a copy of its value in Value. A read never does.
+func ParseEventWithValue(text []byte) (*Event, error) { return parseEvent(text, true) }
+
+func parseEvent(text []byte, withValue bool) (*Event, error) {
 	if len(text) > MaxEventBytes {
 		return nil, fmt.Errorf("the event is %d bytes long, over the limit of %d (4 MiB)", len(text), MaxEventBytes)
 	}
@@ -27,7 +35,19 @@ func ParseEvent(text []byte) (*Event, error) {
 	if err := t.validate(e); err != nil {
 		return nil, err
 	}
+	if withValue && e.takesValue() {
+		e.Value = bytes.Clone(o.raw("value"))
+	}
 	return e, nil
+}
+
+func (e *Event) takesValue() bool {
+	switch e.Type {
+	case TypeIntent, TypeAck, TypeChange, TypeRow, TypeWALAppend:
+		return !e.Hash.IsZero()
+	default:
+		return false
+	}
 }
 
 // In malformed JSON, what looks like a name may be a piece of a value.
@@ -70,14 +90,37 @@ func refuseUnknownSettings(t *eventType, o object) error {
 	return nil
 }
 
-// MarshalJSON writes the fields that e's type has, without the stamp.
+// MarshalJSON writes the fields that e's type has, without the stamp. Value,
+// if it is set, is written in place of Hash, which must be its hash.
 func (e Event) MarshalJSON() ([]byte, error) {
 	t, err := typeOf(e.Type)
 	if err != nil {
 		return nil, err
 	}
 	e.normalize()
-	return t.fields.marshal(string(e.Type), &e)
+	if len(e.Value) == 0 || !e.takesValue() {
+		return t.fields.marshal(string(e.Type), &e)
+	}
+	return t.marshalWithValue(e)
+}
+
+func (t *eventType) marshalWithValue(e Event) ([]byte, error) {
+	if hash, err := HashJSON(e.Value); err != nil {
+		return nil, inField("value", err)
+	} else if hash != e.Hash {
+		return nil, inField("value", errors.New("does not have the event's hash"))
+	}
+	e.Hash = Hash{}
+	text, err := t.fields.marshal(string(e.Type), &e)
+	if err != nil {
+		return nil, err
+	}
+	// Compacted, it stays on its line of JSON Lines.
+	line := bytes.NewBuffer(append(text[:len(text)-1], `,"value":`...))
+	if json.Compact(line, e.Value) != nil {
+		return nil, inField("value", errors.New("is not JSON"))
+	}
+	return append(line.Bytes(), '}'), nil
 }
 
 // UnmarshalJSON reads and validates an event, as ParseEvent does.

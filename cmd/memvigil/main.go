@@ -30,6 +30,7 @@ type commands struct {
 	Trace       cli.Trace     `cmd:"" help:"Show where a key came from and went, or all that a source touched."`
 	Baseline    cli.Baseline  `cmd:"" help:"Record a store's present state, for audits to compare with."`
 	Audit       cli.Audit     `cmd:"" help:"Judge a store against a baseline."`
+	Vault       cli.Vault     `cmd:"" help:"Make the vault, change its key, or see what it holds."`
 	Replay      cli.Replay    `cmd:"" help:"Judge a file of events, offline."`
 
 	Version cli.Version `cmd:"" help:"Print the version."`

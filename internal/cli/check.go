@@ -21,7 +21,7 @@ type Check struct {
 
 // Help implements kong.HelpProvider.
 func (*Check) Help() string {
-	return `It reads the file, the environment and the flags as "up" does, and the certificates and tokens that they name. Then it prints what would run.
+	return `It reads the file, the environment and the flags as "up" does, and the certificates, tokens, secrets and vault keys that they name. Then it prints what would run.
 
 Example:
 
@@ -35,7 +35,7 @@ func (c *Check) Run(console *Console) error {
 	}
 	cfg, err := config.Load(c.source())
 	if err == nil {
-		err = app.Check(cfg)
+		err = errors.Join(app.Check(cfg), checkRepairs(cfg))
 	}
 	if err != nil {
 		return err
@@ -55,9 +55,15 @@ func summary(cfg config.Config) string {
 	line("topics", "%s*, with %s", cfg.TopicPrefix, count(cfg.Partitions, "partition"))
 	for _, name := range slices.Sorted(maps.Keys(cfg.Stores)) {
 		line("store", "%s: %s", word(name), storeText(cfg.Stores[name]))
+		if text := repairText(cfg, name); text != "" {
+			line("repair", "%s: %s", word(name), text)
+		}
 	}
 	if len(cfg.Stores) == 0 {
 		line("store", "none, so no table is watched")
+	}
+	if cfg.Vault != nil {
+		line("vault", "%s", vaultText(*cfg.Vault))
 	}
 	for _, token := range cfg.Tokens {
 		line("token", "%s: %s", token.File, token.Grant.Role)

@@ -15,6 +15,9 @@ import (
 	"github.com/memvigil/memvigil/schemas"
 )
 
+// bulkValueBytes of values make a request a bulk one, which bounds their memory.
+const bulkValueBytes = 1 << 20
+
 // body is the events of one request, all valid and within its grant.
 type body struct {
 	role  *Role
@@ -22,6 +25,8 @@ type body struct {
 	// reads are among events.
 	events, reads []*schemas.Event
 	bulk          bool
+	// valueBytes are held for the vault.
+	valueBytes int
 	// graph is nil until an event declares derived_from.
 	graph *storegraph.Graph
 }
@@ -47,6 +52,9 @@ func (b *body) read(w http.ResponseWriter, req *http.Request) *refusal {
 
 func (b *body) parse(ctx context.Context, source io.Reader) *refusal {
 	reader := input.NewReader(source, b.role.limits.requestBytes)
+	if b.role.keeper != nil {
+		reader.Parse = schemas.ParseEventWithValue
+	}
 	for {
 		e, line, err := reader.Next()
 		if errors.Is(err, io.EOF) {
@@ -88,12 +96,16 @@ func (b *body) checkCycle(ctx context.Context, e *schemas.Event, line int) *refu
 
 func (b *body) add(ctx context.Context, e *schemas.Event) *refusal {
 	limits := &b.role.limits
-	switch len(b.events) {
-	case limits.requestEvents:
+	b.valueBytes += len(e.Value)
+	switch {
+	case len(b.events) == limits.requestEvents:
 		return refuse(http.StatusRequestEntityTooLarge,
 			fmt.Sprintf("a request may have %d events at most: send several", limits.requestEvents))
-	case limits.bulkEvents:
+	case !b.bulk && (len(b.events) == limits.bulkEvents || b.valueBytes > bulkValueBytes):
 		what := fmt.Sprintf("requests of more than %d events", limits.bulkEvents)
+		if b.valueBytes > bulkValueBytes {
+			what = "requests with more than 1 MiB of values"
+		}
 		if refused := b.role.bulkRequests.take(ctx, limits.queueWait, what); refused != nil {
 			return refused
 		}

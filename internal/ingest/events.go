@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"time"
@@ -55,6 +56,9 @@ func (r *Role) accept(w http.ResponseWriter, req *http.Request, grant access.Gra
 	defer cancel()
 	if err := r.sink.Append(ctx, body.events...); err != nil {
 		r.answers.forget(reads)
+		if errors.Is(err, errVault) {
+			return 0, nil, unavailable(fmt.Errorf("nothing is acknowledged, since %w", err))
+		}
 		return 0, nil, unavailable(fmt.Errorf("the log is unavailable, so nothing is acknowledged: %w", err))
 	}
 	return len(body.events), reads, nil

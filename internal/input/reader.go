@@ -29,12 +29,14 @@ func (e *LineError) Unwrap() error { return e.Err }
 // Reader streams events. It holds little more than one event in memory.
 type Reader struct {
 	framer framer
+	// Parse is schemas.ParseEvent, unless it is changed before the first Next.
+	Parse func(text []byte) (*schemas.Event, error)
 }
 
 // NewReader reads at most limit bytes of r, counted after decompression. A
 // limit of 0 is none.
 func NewReader(r io.Reader, limit int64) *Reader {
-	return &Reader{framer{window: window{source: &source{raw: r, limit: limit}, line: 1}}}
+	return &Reader{framer{window: window{source: &source{raw: r, limit: limit}, line: 1}}, schemas.ParseEvent}
 }
 
 // Next returns the next event and the line on which it begins, or io.EOF. A
@@ -44,7 +46,7 @@ func (r *Reader) Next() (e *schemas.Event, line int, err error) {
 	if err != nil {
 		return nil, line, err
 	}
-	if e, err = schemas.ParseEvent(text); err != nil {
+	if e, err = r.Parse(text); err != nil {
 		return nil, line, &LineError{line, err}
 	}
 	return e, line, nil

@@ -20,10 +20,13 @@ type decoder struct {
 	queue    *queue
 	limits   limits
 	spillDir string
+	keeper   Keeper
 
 	// places says where each watched column is in a tuple. It is nil while
 	// the stream describes a table that the configuration does not fit.
 	places []int
+	// relation names all of a tuple's columns.
+	relation *pglogrepl.RelationMessage
 	// tx is nil between transactions.
 	tx *transaction
 }
@@ -70,16 +73,16 @@ func (d *decoder) apply(ctx context.Context, message pglogrepl.Message) error {
 	case *pglogrepl.BeginMessage:
 		d.tx = &transaction{
 			commit: commit{m.FinalLSN, schemas.TimeOf(m.CommitTime)}, xid: m.Xid,
-			table: d.table, rows: map[string]*pending{},
+			table: d.table, keeper: d.keeper, rows: map[string]*pending{},
 		}
 	case *pglogrepl.RelationMessage:
 		return d.describe(ctx, m)
 	case *pglogrepl.InsertMessage:
-		return d.change(m.RelationID, nil, m.Tuple)
+		return d.change(m.RelationID, nil, m.Tuple, true)
 	case *pglogrepl.UpdateMessage:
-		return d.change(m.RelationID, m.OldTuple, m.NewTuple)
+		return d.change(m.RelationID, m.OldTuple, m.NewTuple, false)
 	case *pglogrepl.DeleteMessage:
-		return d.change(m.RelationID, m.OldTuple, nil)
+		return d.change(m.RelationID, m.OldTuple, nil, false)
 	case *pglogrepl.TruncateMessage:
 		return d.truncate(m.RelationIDs)
 	case *pglogrepl.CommitMessage:
@@ -101,7 +104,7 @@ func (d *decoder) describe(ctx context.Context, relation *pglogrepl.RelationMess
 	if altered {
 		d.recent.clear()
 	}
-	d.places = nil
+	d.places, d.relation = nil, relation
 	for i, want := range d.table.columns {
 		place := slices.IndexFunc(relation.Columns, func(c *pglogrepl.RelationMessageColumn) bool {
 			inIdentity := c.Flags&1 != 0
@@ -145,7 +148,7 @@ func (d *decoder) truncate(relations []uint32) error {
 
 // change takes an insert, an update or a delete. The old tuple comes only
 // with a delete, a new key or REPLICA IDENTITY FULL.
-func (d *decoder) change(relation uint32, before, after *pglogrepl.TupleData) error {
+func (d *decoder) change(relation uint32, before, after *pglogrepl.TupleData, inserted bool) error {
 	if relation != d.table.oid {
 		return nil
 	}
@@ -161,6 +164,9 @@ func (d *decoder) change(relation uint32, before, after *pglogrepl.TupleData) er
 	} else if row := d.read(after, before); slices.Contains(row.missing[:d.table.keys], true) {
 		d.tx.gap = gapValueLost // servers before 14.2 can leave out a large key
 	} else {
+		if d.keeper != nil {
+			row.columns, row.reborn = tupleOf(d.relation, after, before), inserted
+		}
 		d.put(oldKey, row)
 	}
 	if len(d.tx.rows) > d.limits.transactionRows || d.tx.bytes > d.limits.transactionBytes {

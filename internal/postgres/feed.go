@@ -48,6 +48,8 @@ type Feed struct {
 	sink    Sink
 	log     *slog.Logger
 	limits  limits
+	// keeper is nil without a vault, and then no event has a value.
+	keeper Keeper
 	// heartbeat is the time between heartbeats.
 	heartbeat time.Duration
 	// scans are taken only by a session that is streaming, one at a time.
@@ -121,7 +123,7 @@ func (f *Feed) Ready() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.sinkDown != nil {
-		return fmt.Errorf("cannot append to the log: %w", f.sinkDown)
+		return f.sinkDown
 	}
 	return f.notReady
 }
@@ -134,11 +136,15 @@ func (f *Feed) setReady(whyNot error) {
 
 // emit appends events, however long that takes. It fails only when ctx ends.
 func (f *Feed) emit(ctx context.Context, events ...*schemas.Event) error {
+	return f.emitWith(ctx, events, nil)
+}
+
+func (f *Feed) emitWith(ctx context.Context, events []*schemas.Event, extras extras) error {
 	for _, e := range events {
 		e.Store = f.store
 	}
 	for pause := newBackOff(); len(events) > 0; {
-		err := f.sink.Append(ctx, events...)
+		err := f.append(ctx, events, extras)
 		if err != nil && ctx.Err() != nil {
 			return ctx.Err()
 		}

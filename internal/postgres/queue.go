@@ -5,6 +5,8 @@ import (
 	"context"
 	"slices"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/memvigil/memvigil/schemas"
 )
 
@@ -18,19 +20,23 @@ type queue struct {
 	doubts       map[string][]*doubt
 	bytes, limit int
 	batch        []*schemas.Event
+	// cargo is the batch's, and room bounds that of all parcels under way.
+	cargo cargo
+	room  *semaphore.Weighted
 }
 
 // entry is an event or, with none, the end of a transaction.
 type entry struct {
 	event *schemas.Event
 	doubt *doubt
+	extra Extra
 	end   progress
 }
 
 func (e entry) size() int {
 	size := rowOverhead
 	if e.event != nil {
-		size += len(e.event.Key)
+		size += len(e.event.Key) + len(e.event.Value) + len(e.extra.Rest)
 	}
 	if e.doubt != nil {
 		size += e.doubt.row.cells.size()
@@ -39,7 +45,10 @@ func (e entry) size() int {
 }
 
 func newQueue(from checkpoint, limit int, out chan<- parcel) *queue {
-	return &queue{epoch: from.Epoch, seen: from.progress, sent: from.progress, limit: limit, out: out, doubts: map[string][]*doubt{}}
+	return &queue{
+		epoch: from.Epoch, seen: from.progress, sent: from.progress, limit: limit, out: out,
+		doubts: map[string][]*doubt{}, room: semaphore.NewWeighted(maxCargo),
+	}
 }
 
 // lose notes a gap at once, so that no position past its cause is saved without it.
@@ -49,11 +58,11 @@ func (q *queue) lose(gap gapError) { q.seen.Gap = cmp.Or(q.seen.Gap, gap) }
 func (q *queue) add(ctx context.Context, tx *transaction, end lsn) error {
 	q.lose(tx.gap)
 	q.weigh(tx)
-	err := tx.each(q.epoch, func(e *schemas.Event, d *doubt) error {
+	err := tx.each(q.epoch, func(e *schemas.Event, d *doubt, extra Extra) error {
 		if d != nil {
 			q.doubts[d.key] = append(q.doubts[d.key], d)
 		}
-		q.push(entry{event: e, doubt: d})
+		q.push(entry{event: e, doubt: d, extra: extra})
 		return q.release(ctx)
 	})
 	q.seen.Last, q.seen.Position = tx.commit, end
@@ -119,8 +128,9 @@ func (q *queue) release(ctx context.Context) error {
 			q.sent = e.end
 		} else if e.doubt == nil || !e.doubt.refuted {
 			q.batch = append(q.batch, e.event)
+			q.cargo.add(e.event, e.extra)
 		}
-		if len(q.batch) == parcelEvents {
+		if len(q.batch) == parcelEvents || q.cargo.weight >= parcelCargo {
 			if err := q.flush(ctx); err != nil {
 				return err
 			}
@@ -130,7 +140,12 @@ func (q *queue) release(ctx context.Context) error {
 }
 
 func (q *queue) flush(ctx context.Context) error {
-	p := parcel{q.batch, q.sent}
-	p.Gap, q.batch = q.seen.Gap, nil
+	p := parcel{q.batch, q.sent, q.cargo}
+	p.Gap, q.batch, q.cargo = q.seen.Gap, nil, cargo{}
+	if p.weight = min(p.weight, maxCargo); p.weight > 0 {
+		if err := q.room.Acquire(ctx, p.weight); err != nil {
+			return err
+		}
+	}
 	return send(ctx, q.out, p)
 }

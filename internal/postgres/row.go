@@ -62,10 +62,14 @@ func (t *table) isContent(column int) bool { return column >= t.keys && column <
 // event describes a whole row. The caller sets its type.
 func (t *table) event(row cells) *schemas.Event {
 	e := new(schemas.Event)
-	e.Hash, e.OverLimit = t.hash(row[t.keys : t.keys+t.contents])
+	content := row[t.keys : t.keys+t.contents]
+	e.Hash, e.OverLimit = t.hash(content)
 	var over string
 	if e.Key, over = t.key(row); over != "" {
 		e.OverLimit = over
+	}
+	if t.withValues && e.OverLimit == "" {
+		e.Value = t.document(content)
 	}
 	if t.version >= 0 {
 		if version, err := strconv.ParseInt(string(row[t.version]), 10, 64); err == nil {

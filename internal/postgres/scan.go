@@ -65,18 +65,22 @@ func (s *session) pinTable(ctx context.Context, snapshot string) error {
 func (s *session) readRows(ctx context.Context, batches chan<- []*schemas.Event, remember bool) error {
 	sql := fmt.Sprintf("SELECT %s FROM ONLY %s", columnList(s.table.columns), s.table.name)
 	rows := s.conn.PgConn().ExecParams(ctx, sql, nil, nil, nil, nil)
-	var batch []*schemas.Event
+	var (
+		batch  []*schemas.Event
+		weight int
+	)
 	for rows.NextRow() {
 		e := s.table.event(rows.Values())
 		e.Type = schemas.TypeRow
 		if remember && !s.table.fullIdentity {
 			s.recent.offer(e.Key, rows.Values())
 		}
-		if batch = append(batch, e); len(batch) == maxAppend {
+		weight += len(e.Value)
+		if batch = append(batch, e); len(batch) == maxAppend || weight >= scanCargo {
 			if err := send(ctx, batches, batch); err != nil {
 				return err
 			}
-			batch = nil
+			batch, weight = nil, 0
 		}
 	}
 	if _, err := rows.Close(); err != nil {

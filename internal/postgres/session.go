@@ -86,6 +86,7 @@ func (s *session) inspect(ctx context.Context) (err error) {
 	if s.table, err = describeTable(ctx, s.conn, s.cfg); err != nil {
 		return err
 	}
+	s.table.withValues = s.keeper != nil
 	s.publication, err = s.ensurePublication(ctx)
 	return err
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/memvigil/memvigil/schemas"
 )
@@ -34,6 +35,7 @@ const (
 type parcel struct {
 	events []*schemas.Event
 	progress
+	cargo
 }
 
 // durable is the progress that the sink has acknowledged.
@@ -91,6 +93,7 @@ func (s *session) stream(ctx context.Context) error {
 	parcels := make(chan parcel, maxParcels)
 	d := &decoder{
 		table: s.table, recent: s.recent, limits: s.limits, spillDir: filepath.Join(s.dir, "spill"),
+		keeper:  s.keeper,
 		history: newHistory(s.saved.progress, s.slot.confirmed),
 		reader:  reader{conn: s.conn, server: s.server, table: s.table},
 		queue:   newQueue(s.saved, s.limits.queueBytes, parcels),
@@ -99,7 +102,7 @@ func (s *session) stream(ctx context.Context) error {
 	// A read or write on the bare connection ends only when that is closed.
 	context.AfterFunc(groupCtx, func() { _ = s.replication.Conn().Close() })
 	group.Go(func() error { return s.receive(groupCtx, d) })
-	group.Go(func() error { return s.deliver(groupCtx, parcels, done) })
+	group.Go(func() error { return s.deliver(groupCtx, parcels, d.queue.room, done) })
 	group.Go(func() error { return s.confirm(groupCtx, done) })
 	group.Go(func() error { return s.beat(groupCtx, done) })
 	group.Go(func() error { return s.serveScans(groupCtx, ctx) })
@@ -133,7 +136,7 @@ func (s *session) receive(ctx context.Context, d *decoder) error {
 	}
 }
 
-func (s *session) deliver(ctx context.Context, parcels <-chan parcel, done *durable) error {
+func (s *session) deliver(ctx context.Context, parcels <-chan parcel, room *semaphore.Weighted, done *durable) error {
 	for {
 		var batch parcel
 		select {
@@ -143,12 +146,14 @@ func (s *session) deliver(ctx context.Context, parcels <-chan parcel, done *dura
 		}
 		for len(parcels) > 0 && len(batch.events) < maxAppend {
 			next := <-parcels
-			batch = parcel{append(batch.events, next.events...), next.progress}
+			batch.events, batch.progress = append(batch.events, next.events...), next.progress
+			batch.load(next.cargo)
 		}
 		began := time.Now()
-		if err := s.emit(ctx, batch.events...); err != nil {
+		if err := s.emitWith(ctx, batch.events, batch.extras); err != nil {
 			return err
 		}
+		room.Release(batch.weight)
 		done.set(batch.progress)
 		if len(batch.events) > 0 && len(parcels) < maxAppend/parcelEvents {
 			time.Sleep(appendInterval - time.Since(began))

@@ -26,6 +26,8 @@ type table struct {
 	version, expiry int
 	// fullIdentity is set when updates carry the whole old row.
 	fullIdentity bool
+	// withValues gives events their Value, for a vault.
+	withValues bool
 }
 
 type column struct {

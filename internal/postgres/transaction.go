@@ -17,6 +17,7 @@ type transaction struct {
 	commit commit
 	xid    uint32
 	table  *table
+	keeper Keeper
 	// ours is set once it has changed the table.
 	ours bool
 	gap  gapError
@@ -43,7 +44,13 @@ type pending struct {
 	// event is set for a row that was read back, and doubt if that may be wrong.
 	event *schemas.Event
 	doubt *doubt
+	// columns are all of the tuple's, and are kept only for a vault.
+	columns tuple
+	// reborn is set if the transaction inserted the row, or deleted it first.
+	reborn bool
 }
+
+func (p *pending) size() int { return p.cells.size() + p.columns.size() }
 
 func (p *pending) whole() bool { return !slices.Contains(p.missing, true) }
 
@@ -63,6 +70,7 @@ func (p *pending) follow(earlier *pending) {
 		return
 	}
 	p.fill(earlier.cells)
+	p.columns.fill(earlier.columns)
 	for i, written := range earlier.written {
 		p.written[i] = p.written[i] || written
 	}
@@ -70,12 +78,13 @@ func (p *pending) follow(earlier *pending) {
 
 func (tx *transaction) set(key string, row *pending) {
 	if earlier := tx.rows[key]; earlier != nil {
-		tx.bytes -= len(key) + earlier.cells.size()
+		tx.bytes -= len(key) + earlier.size()
+		row.reborn = row.reborn || earlier.reborn || earlier.cells == nil
 	}
 	tx.ordinal++
 	row.ordinal = tx.ordinal
 	tx.rows[key] = row
-	tx.bytes += len(key) + row.cells.size()
+	tx.bytes += len(key) + row.size()
 }
 
 func (tx *transaction) truncate() {
@@ -121,25 +130,25 @@ func (tx *transaction) event(key string, row *pending) *schemas.Event {
 
 // each visits the transaction's events, which it gives positions. A row that
 // is in doubt comes with that doubt.
-func (tx *transaction) each(epoch int64, visit func(*schemas.Event, *doubt) error) error {
+func (tx *transaction) each(epoch int64, visit func(*schemas.Event, *doubt, Extra) error) error {
 	place := func(e *schemas.Event, ordinal int64) *schemas.Event {
 		e.Position = []int64{epoch, int64(tx.commit.LSN), ordinal} //nolint:gosec // 2^63 bytes of WAL are out of reach
 		return e
 	}
 	if tx.truncated > 0 {
 		id := fmt.Sprintf("truncate-%d-%d", epoch, tx.commit.LSN)
-		if err := visit(place(&schemas.Event{Type: schemas.TypeTruncate, ID: id, At: tx.commit.At}, tx.truncated), nil); err != nil {
+		if err := visit(place(&schemas.Event{Type: schemas.TypeTruncate, ID: id, At: tx.commit.At}, tx.truncated), nil, Extra{}); err != nil {
 			return err
 		}
 	}
 	if tx.spill != nil {
-		return tx.spill.each(func(e *schemas.Event, ordinal int64) error { return visit(place(e, ordinal), nil) })
+		return tx.spill.each(func(e *schemas.Event, ordinal int64, extra Extra) error { return visit(place(e, ordinal), nil, extra) })
 	}
 	inOrder := func(a, b string) int { return cmp.Compare(tx.rows[a].ordinal, tx.rows[b].ordinal) }
 	for _, key := range slices.SortedFunc(maps.Keys(tx.rows), inOrder) {
 		row := tx.rows[key]
 		if e := tx.event(key, row); e != nil {
-			if err := visit(place(e, row.ordinal), row.doubt); err != nil {
+			if err := visit(place(e, row.ordinal), row.doubt, tx.extra(e, row)); err != nil {
 				return err
 			}
 		}
@@ -147,17 +156,17 @@ func (tx *transaction) each(epoch int64, visit func(*schemas.Event, *doubt) erro
 	return nil
 }
 
-// spillTo moves the rows to disk. Text may not go there, so an edit that
+// spillTo moves the rows to disk. Cells do not go there, so an edit that
 // still lacks a value cannot be hashed, and is left to a scan.
 func (tx *transaction) spillTo(dir string) (err error) {
 	if tx.spill == nil {
-		if tx.spill, err = openSpill(dir); err != nil {
+		if tx.spill, err = openSpill(dir, tx.keeper != nil); err != nil {
 			return err
 		}
 	}
 	for key, row := range tx.rows {
 		if e := tx.event(key, row); e != nil {
-			err = tx.spill.put(e, row.ordinal)
+			err = tx.spill.put(e, row.ordinal, tx.extra(e, row))
 		} else if row.edited {
 			tx.gap, err = gapValueLost, tx.spill.remove(key)
 		}

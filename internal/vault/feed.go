@@ -71,18 +71,17 @@ func (r *record) confirm(e Seen, news bool) {
 func (r *record) adopt(e Seen, f *facts) {
 	at := r.timeOf(e.Event)
 	switch right := f.governing(e.Key, at); {
-	case right == nil:
-		r.Adopted = r.Shown
-	case right.Delegated && e.Type != schemas.TypeRow:
-		r.Enrolled, r.Adopted = schemas.Hash{}, r.Shown
+	case right == nil, right.Delegated && e.Type == schemas.TypeRow:
+		r.accept()
+	case right.Delegated:
+		r.accept()
+		r.Enrolled = schemas.Hash{}
 		r.end(func(w write) bool { return w.Ended != 0 && w.Arrived.Add(flight) < at })
-	case slices.ContainsFunc(r.Writes, func(w write) bool { return w.Hash == e.Hash && r.firm(w) }):
-		r.Adopted = schemas.Hash{}
 	}
 }
 
 // accept names what the store last showed. The detector may refuse it, so the writes stay.
-func (r *record) accept() { r.Adopted = r.Shown }
+func (r *record) accept() { r.Adopted, r.AdoptedAt = r.Shown, r.Steps }
 
 // Capture is a row's Rest, with its dependents, as read from the store at a time.
 type Capture struct {

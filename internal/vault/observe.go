@@ -15,7 +15,7 @@ type Seen struct {
 	*schemas.Event
 	// Rest is the row alone, as a change showed it.
 	Rest []byte
-	// Reborn means that the change's transaction deleted the row and put it back.
+	// Reborn means that this is a new row, whatever the key held before.
 	Reborn bool
 }
 

@@ -56,6 +56,9 @@ func (r *record) pruneWrites(horizon schemas.Time) {
 	if slices.ContainsFunc(r.Writes, r.firm) {
 		r.Enrolled = schemas.Hash{}
 	}
+	if slices.ContainsFunc(r.Writes, func(w write) bool { return r.firm(w) && w.Began > r.AdoptedAt }) {
+		r.Adopted = schemas.Hash{}
+	}
 	r.end(r.replaced)
 	r.end(func(w write) bool { return w.State == fenced && w.Arrived < horizon })
 	over := map[state]int{}

@@ -27,6 +27,9 @@ type record struct {
 	// Fed is set once a feed has shown the key.
 	Fed bool `cbor:"11,keyasint,omitempty"`
 
+	// AdoptedAt is Steps as it was when Adopted was taken.
+	AdoptedAt int64 `cbor:"14,keyasint,omitempty"`
+
 	Erasure *erasure `cbor:"12,keyasint,omitempty"`
 	Facts   *facts   `cbor:"13,keyasint,omitempty"`
 

@@ -24,6 +24,7 @@ type Consumers struct {
 	topology topology.Topology
 	sink     Sink
 	bindings []binding
+	parse    parser
 
 	lag         *prometheus.GaugeVec
 	deadLetters *prometheus.CounterVec
@@ -38,7 +39,7 @@ func New(cfg config.Config, t topology.Topology, sink Sink, reg prometheus.Regis
 	}
 	with := promauto.With(reg)
 	c := &Consumers{
-		topology: t, sink: sink, bindings: bindings,
+		topology: t, sink: sink, bindings: bindings, parse: parserOf(cfg),
 		lag: with.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "memvigil_inbound_lag_records",
 			Help: "Records of an inbound partition that this process has yet to pass on.",

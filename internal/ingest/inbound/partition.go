@@ -80,7 +80,7 @@ func (p *partition) pass(ctx context.Context, b streams.Batch) error {
 }
 
 func (p *partition) admit(record streams.Record) (*schemas.Event, error) {
-	e, err := decode(record.Value)
+	e, err := decode(record.Value, p.parse)
 	if err != nil {
 		return nil, err
 	}

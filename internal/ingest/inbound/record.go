@@ -6,14 +6,25 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/memvigil/memvigil/internal/config"
 	"github.com/memvigil/memvigil/internal/input"
 	"github.com/memvigil/memvigil/schemas"
 )
 
+type parser = func(text []byte) (*schemas.Event, error)
+
+// parserOf keeps events' values only where there is a vault for them.
+func parserOf(cfg config.Config) parser {
+	if cfg.Vault != nil {
+		return schemas.ParseEventWithValue
+	}
+	return schemas.ParseEvent
+}
+
 // decode returns the valid event in a record. Its errors quote none of it.
-func decode(value []byte) (*schemas.Event, error) {
+func decode(value []byte, parse parser) (*schemas.Event, error) {
 	if !schemas.IsAvro(value) {
-		return decodeJSON(value)
+		return decodeJSON(value, parse)
 	}
 	if len(value) > schemas.MaxEventBytes {
 		return nil, fmt.Errorf("the record has %d bytes, and an event may have %d", len(value), schemas.MaxEventBytes)
@@ -25,12 +36,13 @@ func decode(value []byte) (*schemas.Event, error) {
 	return e, e.Validate()
 }
 
-func decodeJSON(value []byte) (*schemas.Event, error) {
-	if e, err := schemas.ParseEvent(value); err == nil {
+func decodeJSON(value []byte, parse parser) (*schemas.Event, error) {
+	if e, err := parse(value); err == nil {
 		return e, nil
 	}
 	// The slower way also takes a byte order mark, UTF-16 and gzip.
 	reader := input.NewReader(bytes.NewReader(value), maxRecordBytes)
+	reader.Parse = parse
 	e, _, err := reader.Next()
 	if errors.Is(err, io.EOF) {
 		return nil, errors.New("the record is empty")
