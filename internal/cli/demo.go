@@ -21,9 +21,9 @@ Example:
 
 // Run implements the command.
 func (Demo) Run(ctx context.Context, console *Console, globals *Globals) error {
-	// The pipeline's own news would break into the story.
+	// The pipeline's own news, and its warning of each store without an owner, would break into the story.
 	if globals.LogLevel == "info" {
-		globals.LogLevel = "warn"
+		globals.LogLevel = "error"
 		slog.SetDefault(globals.logger(console.Err))
 	}
 	return demo.Run(ctx, console.Out)

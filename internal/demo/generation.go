@@ -30,6 +30,12 @@ func generationStory(s *stage) {
 		return
 	}
 	defer func() { s.must(store.Close()) }()
+	handler, err := store.Handler(s.callbacks.secret)
+	if s.must(err); err != nil {
+		return
+	}
+	s.callbacks.mux.Handle("/wal", handler)
+	s.callbacks.mux.Handle("/index", handler)
 	segment := logstore.SegmentOf(wire)
 	compare := func() {
 		s.naive("index vs log", s.compareIndex(store))
@@ -47,8 +53,8 @@ func generationStory(s *stage) {
 	}
 	compare()
 
-	s.say("  2. The compaction is resumed.")
-	s.must(store.Compact(s.ctx, segment))
+	s.say("  2. Nobody resumes the compaction, but the stores are put in repair mode.")
+	s.automate()
 	compare()
 }
 

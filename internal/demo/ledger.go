@@ -16,9 +16,10 @@ func ledgerStory(s *stage) {
 	disk := s.files("mem")
 	acked := versions{}
 	wrap := func(backend client.Backend[string]) *client.Store[string] {
-		return client.Wrap(s.client, "mem", acked.record(backend), client.Writer("agent"))
+		return client.Wrap(s.client, "mem", acked.record(backend), client.Writer("agent"), client.SendValue())
 	}
 	memory := wrap(disk.backend())
+	s.offer("mem", client.Callback[string]{Backend: disk.backend()})
 	conclude := func(key string) {
 		s.naive("version check", acked.check(s, disk, key))
 		s.conclude(s.get(memory, key))
@@ -61,6 +62,12 @@ func ledgerStory(s *stage) {
 		s.must(err)
 	}
 	conclude("city")
+
+	s.say("  5. An operator approves the plan of each incident.")
+	s.approve()
+	for _, key := range []string{"payee", "token", "plan"} {
+		s.reread(memory, key, key)
+	}
 }
 
 // versions is the naive check: the version of each key's last acknowledged

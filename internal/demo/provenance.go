@@ -1,7 +1,10 @@
 package demo
 
 import (
+	"context"
+	"encoding/json"
 	"os"
+	"strings"
 
 	"github.com/memvigil/memvigil/client"
 	"github.com/memvigil/memvigil/internal/merkle"
@@ -11,18 +14,22 @@ import (
 func provenanceStory(s *stage) {
 	disk := s.files("notes")
 	notes := client.Wrap(s.client, disk.name, disk.backend(), client.Writer("agent"))
+	callback := notes.Callback()
+	callback.Derive = resummarise
+	s.offer(disk.name, callback)
 	s.declare(disk.name, schemas.Settings{})
 	s.send(&schemas.Event{Type: schemas.TypeLease, Store: disk.name, Writer: "agent"},
 		trust("user:*", true), trust("agent", true), trust("tool:*", true))
 	s.say("\nPROVENANCE: where did it come from?")
 
-	s.say("  1. A compromised crawler writes a refund account, and the agent summarises it.")
+	s.say("  1. A compromised crawler writes a refund account, and the agent summarises its notes.")
 	s.say("     Then a baseline is taken, and the store is audited against it.")
 	s.must(notes.Put(s.ctx, "policy", "refunds take 14 days", client.Source("user:1")))
 	s.must(notes.Put(s.ctx, "account", "refunds go to XX00", client.Source("tool:crawler")))
-	account := s.text(disk, "account")
-	s.must(notes.Put(s.ctx, "summary", "in short, "+account, client.Source("agent"),
-		client.DerivedFrom(schemas.Parent{Store: disk.name, Key: "account", Hash: s.hash(account)})))
+	policy, account := s.text(disk, "policy"), s.text(disk, "account")
+	s.must(notes.Put(s.ctx, "summary", summarise(policy, account), client.Source("agent"), client.DerivedFrom(
+		schemas.Parent{Store: disk.name, Key: "policy", Hash: hash(policy)},
+		schemas.Parent{Store: disk.name, Key: "account", Hash: hash(account)})))
 	baseline := s.root(disk)
 	s.send(&schemas.Event{Type: schemas.TypeBaseline, Store: disk.name, Baseline: "first", Root: baseline})
 
@@ -41,6 +48,24 @@ func provenanceStory(s *stage) {
 	s.send(trust("tool:crawler", false))
 	s.await(disk.name, 1, "tainted")
 	audit()
+
+	s.say("  3. An operator approves the plan. The agent's own code writes the new summary.")
+	s.approve()
+	for _, key := range []string{"account", "summary"} {
+		s.reread(notes, key, key)
+	}
+}
+
+func summarise(notes ...string) string { return "in short, " + strings.Join(notes, " and ") }
+
+func resummarise(_ context.Context, _ string, parents []client.Ancestor) (summary client.Derived[string], _ error) {
+	notes := make([]string, len(parents))
+	for i, parent := range parents {
+		if err := json.Unmarshal(parent.Value, &notes[i]); err != nil {
+			return summary, err
+		}
+	}
+	return client.Derived[string]{Value: summarise(notes...), Source: []string{"agent"}}, nil
 }
 
 func trust(source string, trusted bool) *schemas.Event {
@@ -60,7 +85,7 @@ func (s *stage) root(f files) string {
 	tree := merkle.New()
 	defer tree.Close()
 	for _, key := range s.keys(f) {
-		tree.Add(key, s.hash(s.text(f, key)))
+		tree.Add(key, hash(s.text(f, key)))
 	}
 	root, err := tree.Root()
 	s.must(err)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/memvigil/memvigil/client"
+	"github.com/memvigil/memvigil/internal/demo/desk"
 	"github.com/memvigil/memvigil/schemas"
 )
 
@@ -17,10 +18,12 @@ const settle = 200 * time.Millisecond
 // stage is one story's hold on the pipeline. Its first error sticks and
 // silences it, so that a story reads as a list of steps.
 type stage struct {
-	ctx    context.Context
-	out    io.Writer
-	dir    string
-	client *client.Client
+	ctx       context.Context
+	out       io.Writer
+	dir       string
+	client    *client.Client
+	desk      desk.Desk
+	callbacks *callbacks
 	// stores are this story's, and told holds their verdicts already printed.
 	stores []string
 	told   map[string]bool
@@ -55,10 +58,9 @@ func (s *stage) declare(store string, settings schemas.Settings) {
 	s.send(&schemas.Event{Type: schemas.TypeStore, Store: store, Settings: &settings})
 }
 
-func (s *stage) hash(text string) schemas.Hash {
-	hash, err := client.Hash(text)
-	s.must(err)
-	return hash
+func hash(text string) schemas.Hash {
+	sum, _ := client.Hash(text) // Every string has one.
+	return sum
 }
 
 // get says what the agent's read of key comes to.
@@ -66,9 +68,16 @@ func (s *stage) get(memory *client.Store[string], key string) string {
 	value, err := memory.Get(s.ctx, key)
 	if _, withheld := errors.AsType[*client.WithheldError](err); withheld {
 		return "the read is withheld"
+	} else if errors.Is(err, client.ErrNotFound) {
+		return "the agent finds nothing"
 	}
 	s.must(err)
 	return fmt.Sprintf("the agent is served %q", value)
+}
+
+// reread prints what the agent's read of key comes to after a repair.
+func (s *stage) reread(memory *client.Store[string], key, label string) {
+	s.line(label+":", s.get(memory, key))
 }
 
 // served reads each of names, and says which were served and which withheld.

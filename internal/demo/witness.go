@@ -1,6 +1,8 @@
 package demo
 
 import (
+	"context"
+	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -36,6 +38,12 @@ func witnessStory(s *stage) {
 	s.await("embeddings", 1, "tainted")
 	s.await("cache", 1, "tainted")
 	g.compare()
+
+	s.say("  3. The stores are put in repair mode, where nobody has to approve.")
+	s.automate()
+	for _, store := range s.stores[1:] {
+		s.reread(g.memory(store), fact, store)
+	}
 }
 
 func (g group) add(store, parent string) {
@@ -45,27 +53,59 @@ func (g group) add(store, parent string) {
 		settings.DerivedFrom = &[]string{parent}
 	}
 	g.declare(store, settings)
+	g.offer(store, client.Callback[string]{Backend: g.reporting(g.disks[store]), Derive: restate(store)})
+}
+
+func wording(store, city string) string { return store + " says the user lives in " + city }
+
+func cityIn(text string) string { return text[strings.LastIndex(text, " ")+1:] }
+
+// restate rebuilds a store's entry from its parent's.
+func restate(store string) func(context.Context, string, []client.Ancestor) (client.Derived[string], error) {
+	return func(_ context.Context, _ string, parents []client.Ancestor) (client.Derived[string], error) {
+		var text string
+		err := json.Unmarshal(parents[0].Value, &text)
+		return client.Derived[string]{Value: wording(store, cityIn(text)), Claim: cityIn(text)}, err
+	}
+}
+
+// reporting is a store whose feed reports the reconciler's writes, as it does any other.
+func (g group) reporting(disk files) client.Backend[string] {
+	backend := disk.backend()
+	backend.Put = func(ctx context.Context, key, text string) (*int64, error) {
+		version, err := disk.backend().Put(ctx, key, text)
+		if err == nil {
+			_, err = g.client.Send(ctx, change(disk.name, text))
+		}
+		return version, err
+	}
+	return backend
+}
+
+func change(store, text string) *schemas.Event {
+	return &schemas.Event{Type: schemas.TypeChange, Store: store, Key: fact, Hash: hash(text), Claim: hash(cityIn(text))}
 }
 
 // write returns the change for the store's feed to send.
 func (g group) write(store, city string) *schemas.Event {
-	text := store + " says the user lives in " + city
+	text := wording(store, city)
 	_, err := g.disks[store].backend().Put(g.ctx, fact, text)
 	g.must(err)
-	return &schemas.Event{Type: schemas.TypeChange, Store: store, Key: fact, Hash: g.hash(text), Claim: g.hash(city)}
+	return change(store, text)
 }
 
 func (g group) rebuild(store string) *schemas.Event { return g.write(store, g.claim(g.parents[store])) }
 
-func (g group) claim(store string) string {
-	text := g.text(g.disks[store], fact)
-	return text[strings.LastIndex(text, " ")+1:]
+func (g group) claim(store string) string { return cityIn(g.text(g.disks[store], fact)) }
+
+func (g group) memory(store string) *client.Store[string] {
+	return client.Wrap(g.client, store, g.disks[store].backend())
 }
 
 func (g group) compare() {
 	g.naive("majority vote", g.vote())
 	g.conclude(g.served(g.stores, func(store string) (string, error) {
-		return client.Wrap(g.client, store, g.disks[store].backend()).Get(g.ctx, fact)
+		return g.memory(store).Get(g.ctx, fact)
 	}))
 }
 
