@@ -10,6 +10,7 @@ import (
 	"github.com/memvigil/memvigil/client"
 	"github.com/memvigil/memvigil/internal/app"
 	"github.com/memvigil/memvigil/internal/config"
+	"github.com/memvigil/memvigil/internal/demo/desk"
 	"github.com/memvigil/memvigil/schemas"
 	"github.com/memvigil/memvigil/streams"
 	"github.com/memvigil/memvigil/testenv"
@@ -81,15 +82,15 @@ func TestTheStoryOverKafkaWithAKill(t *testing.T) {
 type watcher struct {
 	t      *testing.T
 	client *client.Client
+	desk   desk.Desk
 }
 
 func watch(t *testing.T, cfg config.Config) watcher {
 	cfg.Data, cfg.Listen, cfg.Partitions = t.TempDir(), "127.0.0.1:0", 2
 	settle := new(300 * time.Millisecond)
-	cfg.Stores = map[string]config.Store{
-		"wal":   {Settings: schemas.Settings{Settle: settle}},
-		"index": {Settings: schemas.Settings{Settle: settle, IndexOf: new("wal")}},
-	}
+	wal, index := cfg.Stores["wal"], cfg.Stores["index"]
+	wal.Settings.Settle, index.Settings.Settle, index.Settings.IndexOf = settle, settle, new("wal")
+	cfg.Stores = map[string]config.Store{"wal": wal, "index": index}
 	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
 	t.Cleanup(cancel)
 	running, err := app.Start(ctx, cfg, app.All()...)
@@ -100,7 +101,7 @@ func watch(t *testing.T, cfg config.Config) watcher {
 	check(t, err)
 	c, err := client.New(running.URL(), token)
 	check(t, err)
-	return watcher{t, c}
+	return watcher{t, c, desk.Desk{URL: running.URL(), Token: token}}
 }
 
 func (w watcher) killAt(phase string) func(string, Sink) {
