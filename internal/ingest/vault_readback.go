@@ -111,7 +111,7 @@ func (t *tableKeeper) capture(ctx context.Context, keys []string, unsettled []va
 		if err != nil {
 			return unsettled, err
 		}
-		later, err := t.vault.Attach(ctx, t.store, false, capturesOf(items)...)
+		later, err := t.vault.Attach(ctx, t.store, false, t.capturesOf(items)...)
 		if err != nil {
 			return unsettled, err
 		}
@@ -120,9 +120,13 @@ func (t *tableKeeper) capture(ctx context.Context, keys []string, unsettled []va
 	return unsettled, nil
 }
 
-func capturesOf(items []connector.Item) (captures []vault.Capture) {
+func (t *tableKeeper) capturesOf(items []connector.Item) (captures []vault.Capture) {
 	now := schemas.TimeOf(time.Now())
 	for _, item := range items {
+		if item.Err != nil && time.Since(t.warned) > maxReadPause {
+			t.warned = time.Now()
+			slog.Warn("a row is in the vault without its dependents", "store", t.store, "key", item.Key, "error", item.Err)
+		}
 		if item.Err == nil && !item.Aside && !item.Hash.IsZero() && item.Rest != nil {
 			captures = append(captures, vault.Capture{Key: item.Key, Hash: item.Hash, Rest: item.Rest, At: now})
 		}

@@ -33,6 +33,8 @@ type tableKeeper struct {
 	missed atomic.Bool
 	// delivered is the time of the feed's last heartbeat.
 	delivered atomic.Int64
+	// warned is when a row that cannot be read was last logged.
+	warned time.Time
 }
 
 // follow has the vault take the values of the stores' feeds.

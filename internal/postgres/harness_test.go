@@ -74,6 +74,7 @@ type rig struct {
 	dir    string
 	limits limits
 	sink   *recorder
+	keeper Keeper
 	feed   *Feed
 	stop   func()
 	// taken counts the events that news has returned.
@@ -150,6 +151,7 @@ func (r *rig) newFeed() *Feed {
 		r.t.Fatal(err)
 	}
 	feed.limits, feed.heartbeat = r.limits, 100*time.Millisecond
+	feed.KeepWith(r.keeper)
 	return feed
 }
 

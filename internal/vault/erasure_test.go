@@ -47,6 +47,15 @@ func TestErasedContentStaysOut(t *testing.T) {
 	}
 }
 
+func TestWhatALaggingFeedShowsOfAForgottenKeyIsNoEvidence(t *testing.T) {
+	r := newRig(t)
+	r.send(forgets("f"), change("before")+`,"at":"2029-12-31T00:00:00Z"`, change("planted"))
+	must(t, r.Keep(Evidence{"w1", valueOf("k", "before")}, Evidence{"w2", valueOf("k", "planted")}))
+	if all, _, err := r.Holdings("mem", "k"); len(all) != 1 || all[0].Name != "w2" {
+		t.Fatalf("got %+v, %v", all, err)
+	}
+}
+
 func TestAResentForgetSparesLaterWrites(t *testing.T) {
 	r := newRig(t)
 	first := forgets("first") + `,"at":"2030-01-01T00:00:00Z"`

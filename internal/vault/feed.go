@@ -25,7 +25,9 @@ func (r *record) show(e Seen, f *facts) {
 	}
 	r.confirm(e, news)
 	if r.Erasure != nil && !r.names(e.Hash) && r.value(e.Hash) == nil {
-		r.Shown = schemas.Hash{}
+		if r.Shown = (schemas.Hash{}); r.timeOf(e.Event) < r.Erasure.At {
+			r.Erasure.bar(e.Hash) // The feed lags, and the key held this before it was forgotten.
+		}
 		return
 	}
 	r.Shown = e.Hash

@@ -37,6 +37,12 @@ func TestTheLedgeredValueOutlastsFloodsAndRetention(t *testing.T) {
 			r.write("good")
 			many(r, func(id string) []string { return []string{valued(id), change(id), abort(id)} })
 		},
+		"then an open write of the poison": func(r *rig) {
+			r.write("good")
+			r.send(change("poison"))
+			r.wait(time.Minute)
+			r.send(intent("poison"))
+		},
 		"then open writes": func(r *rig) {
 			r.write("good")
 			many(r, func(id string) []string { return []string{valued(id)} })

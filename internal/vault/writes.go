@@ -14,6 +14,9 @@ import (
 // yet be aborted or land after a later one. It outlasts a usual write_timeout.
 const flight = 10 * time.Minute
 
+// lateIntent is how long after a change an intent may be dated, and still be its cause.
+const lateIntent = 2 * time.Second
+
 type state int
 
 const (
@@ -86,7 +89,8 @@ func (r *record) intend(e *schemas.Event, f *facts) {
 		r.hold(e.Hash, e.Value)
 	}
 	// The feed may have been quicker than an agent that logs asynchronously.
-	if h := r.value(w.Hash); !known && w.State == open && h != nil && w.Hash == r.Shown && !h.Ledgered {
+	h := r.value(w.Hash)
+	if !known && w.State == open && h != nil && w.Hash == r.Shown && !h.Ledgered && w.At <= h.Kept.Add(lateIntent) {
 		w.State = shown
 	}
 }
