@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 )
 
 // session is a connection, and the shape that holds while its transaction does.
@@ -17,18 +16,6 @@ type session struct {
 	store   *Store
 	conn    *pgx.Conn
 	writing bool
-}
-
-// statement's parameters and results are in text form. Nil is NULL.
-type statement struct {
-	sql    string
-	params [][]byte
-	// types are those of the first parameters. The server infers the others.
-	types []uint32
-	// row sees each row, which it must copy to keep.
-	row func(cells [][]byte)
-	// missed is the error if the statement changes no row.
-	missed error
 }
 
 // connected lends a connection, and rolls back whatever use leaves open.
@@ -107,54 +94,4 @@ func (se *session) pin(ctx context.Context, targets []*target) error {
 		return errAltered
 	}
 	return err
-}
-
-// run sends the statements in one round trip.
-func (se *session) run(ctx context.Context, statements ...statement) error {
-	_, err := se.pipeline(ctx, statements)
-	return explain(err, se.main)
-}
-
-// pipeline also says how many statements succeeded.
-func (se *session) pipeline(ctx context.Context, statements []statement) (done int, err error) {
-	if len(statements) == 0 {
-		return 0, nil
-	}
-	var (
-		batch  pgconn.Batch
-		missed error
-	)
-	for _, st := range statements {
-		batch.ExecParams(st.sql, st.params, st.types, nil, nil)
-	}
-	results := se.conn.PgConn().ExecBatch(ctx, &batch)
-	for ; results.NextResult(); done++ {
-		st, rows := statements[done], results.ResultReader()
-		for rows.NextRow() {
-			if st.row != nil {
-				st.row(rows.Values())
-			}
-		}
-		tag, err := rows.Close()
-		if err != nil {
-			break
-		}
-		if missed == nil && tag.RowsAffected() == 0 {
-			missed = st.missed
-		}
-	}
-	if err := results.Close(); err != nil {
-		return done, err
-	}
-	return done, missed
-}
-
-// change runs statements that may fire triggers, which expect the role's own
-// search path. The statements themselves name every operator's schema.
-func (se *session) change(ctx context.Context, statements ...statement) error {
-	if len(statements) == 0 {
-		return nil
-	}
-	all := append([]statement{{sql: "SET LOCAL search_path TO DEFAULT"}}, statements...)
-	return se.run(ctx, append(all, statement{sql: "SET LOCAL search_path = pg_catalog"})...)
 }
