@@ -52,10 +52,10 @@ func (b *batch) decideKey(ctx context.Context, j *job) need {
 	switch {
 	case j.Work.Begun != nil:
 		b.takeOver(j)
-	case j.Erase != "":
-		return b.decideErase(j)
 	case j.Asks(incident.AskUndo):
 		b.decideUndo(j)
+	case j.Erase != "":
+		return b.decideErase(j)
 	case j.Aside && !j.stands(s):
 		b.decideAside(ctx, j)
 	case j.Plan == incident.OpReread && !j.Asks(incident.AskAccept):

@@ -66,7 +66,9 @@ func New(cfg config.Config, t topology.Topology, dir string, reg prometheus.Regi
 // Close ends the connections to the stores.
 func (e *Engine) Close() error {
 	for _, s := range e.stores {
-		s.close()
+		for _, end := range s.closers {
+			end()
+		}
 	}
 	return nil
 }

@@ -36,7 +36,7 @@ type store struct {
 	vault *vault.Vault
 	// captured means that ingest scans it after a gap.
 	captured bool
-	close    func()
+	closers  []func()
 
 	maxShare float64
 	rate     int
@@ -46,7 +46,7 @@ type store struct {
 
 func (e *Engine) unreachable(name string) *store {
 	return &store{
-		name: name, items: nowhere{}, code: nowhere{}, vault: e.vault, close: func() {},
+		name: name, items: nowhere{}, code: nowhere{}, vault: e.vault,
 		maxShare: defaultMaxShare, rate: defaultRate, sizes: map[string]int64{},
 	}
 }
@@ -69,14 +69,14 @@ func (e *Engine) open(name string, cfg config.Store) (*store, error) {
 		if err != nil {
 			return nil, err
 		}
-		s.items, s.code = code, code
+		s.items, s.code, s.closers = code, code, append(s.closers, code.Close)
 	}
 	if pg := cfg.Postgres; pg != nil {
 		table, err := pgstore.New(name, *pg, cmp.Or(pg.RepairDSN, pg.DSN))
 		if err != nil {
 			return nil, err
 		}
-		s.items, s.mover, s.captured, s.close = table, table.Mover(), true, table.Close
+		s.items, s.mover, s.captured, s.closers = table, table.Mover(), true, append(s.closers, table.Close)
 	}
 	return s, nil
 }

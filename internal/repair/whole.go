@@ -50,6 +50,9 @@ func (b *batch) scan(ctx context.Context) error {
 	err := b.store.items.Scan(ctx, "", func(page []connector.Item) error {
 		rows := make([]*schemas.Event, len(page))
 		for i, item := range page {
+			if item.Err != nil {
+				return item.Err
+			}
 			rows[i] = &schemas.Event{Type: schemas.TypeRow, Store: name, Key: item.Key, Hash: item.Hash, Version: item.Version, ExpiresAt: item.ExpiresAt}
 			if err := rows[i].Validate(); err != nil {
 				return fmt.Errorf("%w: a key of the scan is not valid: %w", connector.ErrRefused, err)
