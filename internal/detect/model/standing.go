@@ -27,6 +27,8 @@ type Standing struct {
 	Delegated bool `json:"delegated,omitempty"`
 	// Aside means that the ledger takes the key to be set aside.
 	Aside bool `json:"aside,omitempty"`
+	// Sweeping means that a scan's end or a truncate has yet to reach some of the store's keys in this partition.
+	Sweeping bool `json:"sweeping,omitempty"`
 
 	// Claim, ExpiresAt and Parents are the entry's. Parents has one item for each
 	// store and key: those cited, those implied, and this key in each store
