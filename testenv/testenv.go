@@ -21,7 +21,10 @@ var exits struct {
 
 // Main runs a package's tests, stops the services that they shared, and exits.
 // Call it from TestMain.
-func Main(m *testing.M) {
+func Main(m *testing.M) { os.Exit(Run(m)) }
+
+// Run is Main for a TestMain that has more to do before it exits.
+func Run(m *testing.M) int {
 	code := m.Run()
 	exits.Lock()
 	funcs := exits.funcs
@@ -29,7 +32,7 @@ func Main(m *testing.M) {
 	for _, f := range slices.Backward(funcs) {
 		f()
 	}
-	os.Exit(code)
+	return code
 }
 
 // atExit has Main call f once the tests have run.

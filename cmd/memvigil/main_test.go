@@ -12,12 +12,15 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
-func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"memvigil": main}) }
+func TestMain(m *testing.M) { testscript.Main(withServices{m}, map[string]func(){"memvigil": main}) }
 
 func TestCommands(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata", RequireExplicitExec: true, Setup: chooseAddress,
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"ready": ready, "post": post, "until": until},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"ready": ready, "post": post, "until": until,
+			"postgres": postgres(t), "sql": sql, "now": now, "eventually": eventually,
+		},
 	})
 }
 

@@ -77,6 +77,9 @@ func (c *Accept) Run(ctx context.Context, console *Console) error {
 		return c.order(ctx, console, asked)
 	}
 	fmt.Fprintln(console.Err, "A Postgres store is scanned first, which takes as long as an audit.")
+	if asked.Incident != "" {
+		fmt.Fprintln(console.Err, "What it finds outside this incident is left open. To cover that too, name the store instead.")
+	}
 	err = c.order(ctx, console, asked)
 	if refused, ok := errors.AsType[*client.RefusedError](err); ok && refused.Status == http.StatusConflict && refused.Field == "store" {
 		fmt.Fprintf(console.Err, "No finding is open on %s, so nothing was accepted.\n", word(c.Subject))

@@ -9,6 +9,9 @@ import (
 	"github.com/memvigil/memvigil/internal/ingest"
 )
 
+// finalMark is how the reconciler ends the reason of a step that it could not take back.
+const finalMark = "; it could not be undone: "
+
 // preview is the page of a dry run. It puts first what a person may regret.
 type preview struct {
 	asked                                                 ingest.Ask
@@ -35,7 +38,8 @@ func (p *preview) add(i *incident.Item, finished bool) {
 		return
 	}
 	step := i.Preview
-	line := targetText(i) + "  " + word(step.Op) + reasonText(step)
+	reason, why, final := strings.Cut(reasonText(step), finalMark)
+	line := targetText(i) + "  " + word(step.Op) + reason
 	switch {
 	case step.Outcome == incident.Escalated, step.Outcome == incident.Refused:
 		p.stuck.add(line)
@@ -50,8 +54,8 @@ func (p *preview) add(i *incident.Item, finished bool) {
 	default:
 		p.changed.add(line)
 	}
-	if isFinalStep(step) {
-		p.final.add(targetText(i))
+	if final {
+		p.final.add(targetText(i) + "  " + why)
 	}
 }
 
@@ -63,11 +67,6 @@ func isMissing(i *incident.Item) bool {
 		}
 	}
 	return false
-}
-
-func isFinalStep(step *incident.Outcome) bool {
-	return step.Op == incident.OpForget || step.Op == incident.OpErase || step.Op == incident.OpDiscard ||
-		strings.Contains(step.Reason, "cannot be undone")
 }
 
 func (p *preview) text(r result) string {

@@ -2,12 +2,15 @@ package ingest
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
 
+	"github.com/memvigil/memvigil/internal/detect/model"
 	"github.com/memvigil/memvigil/internal/postgres"
 	"github.com/memvigil/memvigil/schemas"
+	"github.com/memvigil/memvigil/streams"
 )
 
 const rescanPause = 250 * time.Millisecond
@@ -62,4 +65,41 @@ func (r *Role) awaitFindings(ctx context.Context, store string) error {
 	return errors.Join(r.view.AwaitHolds(ctx), r.book.catchUp(ctx))
 }
 
-func (r *Role) awaitSweeps(ctx context.Context, _ string) error { return r.awaitDetector(ctx) }
+// awaitSweeps returns once every partition has gone over the keys that a scan
+// left out. The detector does that a little at a time, and an inspection says if it still is.
+func (r *Role) awaitSweeps(ctx context.Context, store string) error {
+	for partition := 0; partition < r.topology.Partitions; {
+		switch sweeping, err := r.sweeping(ctx, store, partition); {
+		case err != nil:
+			return err
+		case !sweeping:
+			partition++
+		case sleep(ctx, rescanPause) != nil:
+			return errDetectorBehind
+		}
+	}
+	return nil
+}
+
+func (r *Role) sweeping(ctx context.Context, store string, partition int) (bool, error) {
+	probe := &schemas.Event{Type: schemas.TypeRead, Store: store, Key: "memvigil-probe", Reader: schemas.WriterReconciler, Inspect: true}
+	for n := 0; streams.PartitionOf(probe.Key, r.topology.Partitions) != partition; n++ {
+		probe.Key = fmt.Sprint("memvigil-probe-", n)
+	}
+	waiter := r.answers.expect([]*schemas.Event{probe})
+	if waiter == nil {
+		return false, errDetectorBehind
+	}
+	defer r.answers.forget(waiter)
+	if err := r.auditor.append(ctx, probe); err != nil {
+		return false, err
+	}
+	select {
+	case <-waiter.done:
+	case <-ctx.Done():
+		return false, errDetectorBehind
+	}
+	var standing model.Standing
+	err := json.Unmarshal([]byte(waiter.answers[0].Standing), &standing)
+	return standing.Sweeping, err
+}
