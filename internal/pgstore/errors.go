@@ -13,6 +13,7 @@ import (
 )
 
 const (
+	stateRestrict    = "23001"
 	stateNotNull     = "23502"
 	stateForeignKey  = "23503"
 	stateReadOnly    = "25006"
@@ -77,6 +78,9 @@ func explain(err error, table *relation) error {
 	e, ok := errors.AsType[*pgconn.PgError](err)
 	if !ok || len(e.Code) != len(stateLocked) {
 		return err
+	}
+	if e.Code == stateRestrict { // as Postgres 18 calls a foreign key's RESTRICT
+		e.Code = stateForeignKey
 	}
 	cause, inTrigger := causes[e.Code], e.Where != "" && !strings.Contains(e.Where, "parameter $")
 	switch {

@@ -104,3 +104,22 @@ func (r *rig) mend(err error) {
 	_, sql, _ := strings.Cut(err.Error(), "run: ")
 	r.exec(sql)
 }
+
+func TestDependentsThatTriggersMakeOrTouch(t *testing.T) {
+	r := newRig(t, memories, `CREATE TABLE vectors (memory text PRIMARY KEY REFERENCES memories ON DELETE CASCADE, v real[], due bool);
+		CREATE FUNCTION due() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+			INSERT INTO vectors VALUES (NEW.id, NULL, true) ON CONFLICT (memory) DO UPDATE SET due = true; RETURN NULL; END $$;
+		CREATE TRIGGER due AFTER INSERT OR UPDATE ON memories FOR EACH ROW EXECUTE FUNCTION due()`,
+		`INSERT INTO memories VALUES ('a', 'good'); UPDATE vectors SET v = '{1}', due = false`)
+	good := r.read("a")
+	r.exec(tamper + `; UPDATE vectors SET v = '{6}', due = false`)
+	before, found := r.dump("memories", "vectors"), r.read("a")
+	r.applied(r.Mover().SetAside, r.held("a"))
+	r.applied(r.Mover().PutBack, r.held("a"))
+	r.expect(before, "memories", "vectors")
+	if !r.applied(r.Write, r.restore(good)).Stale {
+		t.Fatal("a vector whose age a trigger hid is not stale")
+	}
+	r.applied(r.Write, r.undo(found))
+	r.expect(before, "memories", "vectors")
+}

@@ -90,34 +90,16 @@ func (r reader) awaitVisible(ctx context.Context, xid uint32) error {
 }
 
 func (r reader) query() string {
-	var where []string
-	for _, c := range r.table.columns[:r.table.keys] {
-		if c.equals != "" {
-			name := quote(c.name)
-			if c.base != c.typeOID {
-				name += "::" + c.baseName // a domain over an enum has no operators
-			}
-			where = append(where, fmt.Sprintf("%s %s $%d", name, c.equals, len(where)+1))
-		}
-	}
+	_, where := Table{r.table}.Unique()
 	return fmt.Sprintf("SELECT xmin, pg_current_snapshot(), tableoid, %s FROM ONLY %s WHERE %s",
-		columnList(r.table.columns), r.table.name, strings.Join(where, " AND "))
+		columnList(r.table.columns), r.table.name, where)
 }
 
 func (r reader) fetch(ctx context.Context, tx *transaction, keys []string, known *recent) error {
 	var batch pgconn.Batch
-	sql := r.query()
+	sql, types := r.query(), Table{r.table}.KeyTypes()
 	for _, key := range keys {
-		var (
-			values [][]byte
-			types  []uint32
-		)
-		for i, c := range r.table.columns[:r.table.keys] {
-			if c.equals != "" {
-				values, types = append(values, tx.rows[key].cells[i]), append(types, c.base)
-			}
-		}
-		batch.ExecParams(sql, values, types, nil, nil)
+		batch.ExecParams(sql, tx.rows[key].cells[:r.table.keys], types, nil, nil)
 	}
 	results := r.conn.PgConn().ExecBatch(ctx, &batch)
 	for i := 0; results.NextResult(); i++ {

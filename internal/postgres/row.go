@@ -54,7 +54,7 @@ func (t *table) key(row cells) (key, over string) {
 	default:
 		return key, ""
 	}
-	return "%unusable:" + rawHash(row[:t.keys]).String(), over
+	return UnusablePrefix + rawHash(row[:t.keys]).String(), over
 }
 
 func (t *table) isContent(column int) bool { return column >= t.keys && column < t.keys+t.contents }
