@@ -110,6 +110,20 @@ func TestOneCauseIsOneIncident(t *testing.T) {
 	}
 }
 
+func TestAStatementIsOneIncidentThoughItsTailIsJudgedLate(t *testing.T) {
+	d := newDesk(t)
+	changed := func() string { return fmt.Sprintf(`{"observed_by":"change","observed_at":%q}`, d.now) }
+	statement := changed()
+	d.find("divergence", "a", "head", statement)
+	d.now = d.now.Add(35 * time.Second)
+	d.find("divergence", "a", "tail", statement)
+	d.now = d.now.Add(35 * time.Second)
+	d.find("divergence", "a", "other", changed())
+	if got, want := d.groups(), []string{"tampering a/head a/tail", "tampering a/other"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestARepeatedFilingDoesNotReopenAFinding(t *testing.T) {
 	d := newDesk(t)
 	d.find("divergence", "a", "1", "")

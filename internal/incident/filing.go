@@ -20,12 +20,15 @@ type Filing struct {
 	Cause    Cause   `json:"cause,omitzero"`
 	// Root is where its taint began.
 	Root *Target `json:"root,omitempty"`
+	// Committed is when the change that it names was made, if a change showed it.
+	Committed schemas.Time `json:"committed,omitempty"`
 }
 
 // evidence is the part of a verdict's that places it.
 type evidence struct {
 	Content, Observed, Expected string
 	ObservedBy                  string `json:"observed_by"`
+	ObservedAt                  string `json:"observed_at"`
 	ObservedSegment             string `json:"observed_segment"`
 	Distrust                    string
 	Parent                      struct{ Store string }
@@ -69,6 +72,9 @@ func FilingOf(v *schemas.Verdict) (Filing, bool) {
 	f.Finding.Kind, f.Finding.Reason, f.Finding.By = v.Kind, v.Reason, e.ObservedBy
 	f.Finding.Content, _ = schemas.ParseHash(cmp.Or(e.Observed, e.Content))
 	f.Severity, f.Plan, f.Cause = v.Severity, planOf(v, &e), causeOf(v, &e)
+	if e.ObservedBy == string(schemas.TypeChange) {
+		f.Committed, _ = schemas.ParseTime(e.ObservedAt)
+	}
 	if e.Cause.Store != "" && f.Cause.Kind != CauseDistrust {
 		f.Root = &Target{Store: e.Cause.Store, Key: e.Cause.Key}
 	}

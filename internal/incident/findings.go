@@ -141,7 +141,9 @@ func (i *Incident) takes(filing *Filing) bool {
 	if filing.Finding.By == string(schemas.TypeRow) {
 		window = scanWindow
 	}
-	recent := filing.At <= i.Last.Add(window) && filing.At <= i.Began.Add(maxSpan)
+	// The tail of a large statement arrives as a backlog, and is judged write_timeout after its head.
+	at := min(filing.At, cmp.Or(filing.Committed, filing.At))
+	recent := at <= i.Last.Add(window) && filing.At <= i.Began.Add(maxSpan)
 	if i.Cause.Name != "" {
 		// A distrust spreads, and its first keys may be repaired before it reaches the last.
 		return i.Ended == 0 || (recent && i.Cause.Kind == CauseDistrust)
