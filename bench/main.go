@@ -37,11 +37,12 @@ type common struct {
 }
 
 type suite struct {
-	Names    []string      `arg:"" optional:"" help:"Benchmarks to run: detector, latency, distrust. The default is all."`
+	Names    []string      `arg:"" optional:"" help:"Benchmarks to run: detector, latency, distrust, repair. The default is all."`
 	Common   common        `embed:""`
 	Detector detectorBench `embed:"" prefix:"detector-" group:"detector"`
 	Latency  latencyBench  `embed:"" prefix:"latency-" group:"latency"`
 	Distrust distrustBench `embed:"" prefix:"distrust-" group:"distrust"`
+	Repair   repairBench   `embed:"" prefix:"repair-" group:"repair"`
 }
 
 type entry struct {
@@ -50,7 +51,7 @@ type entry struct {
 }
 
 func (s *suite) all() []entry {
-	return []entry{{"detector", &s.Detector}, {"latency", &s.Latency}, {"distrust", &s.Distrust}}
+	return []entry{{"detector", &s.Detector}, {"latency", &s.Latency}, {"distrust", &s.Distrust}, {"repair", &s.Repair}}
 }
 
 func main() {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/memvigil/memvigil/client"
 	"github.com/memvigil/memvigil/internal/app"
+	"github.com/memvigil/memvigil/internal/demo/desk"
 	"github.com/memvigil/memvigil/testenv"
 )
 
@@ -35,6 +36,9 @@ type pipeline struct {
 	db       *pgxpool.Pool
 	roles    []*process
 	client   *client.Client
+	desk     desk.Desk
+	// settings are more of the configuration, as YAML.
+	settings string
 }
 
 // start returns once the table is enrolled and the pipeline is idle, with the
@@ -44,14 +48,14 @@ func (p *pipeline) start(ctx context.Context) (enrolment time.Duration, err erro
 		return 0, err
 	}
 	config := filepath.Join(p.dir, "memvigil.yaml")
-	if err := os.WriteFile(config, fmt.Appendf(nil, pipelineConfig, storeName, owner, p.postgres.DSN), 0o600); err != nil {
+	if err := os.WriteFile(config, fmt.Appendf([]byte(p.settings), pipelineConfig, storeName, owner, p.postgres.DSN), 0o600); err != nil {
 		return 0, err
 	}
 	detector, err := p.add(ctx, "detector")
 	if err != nil {
 		return 0, err
 	}
-	if _, err := p.add(ctx, "reconciler"); err != nil {
+	if _, err := p.add(ctx, "reconciler", "--config", config); err != nil {
 		return 0, err
 	}
 	slog.Info("enrolling the table")
@@ -73,6 +77,7 @@ func (p *pipeline) start(ctx context.Context) (enrolment time.Duration, err erro
 func (p *pipeline) connect(ingest *process) error {
 	token, err := app.AdminToken(ingest.data)
 	if err == nil {
+		p.desk = desk.Desk{URL: ingest.url, Token: token}
 		p.client, err = client.New(ingest.url, token)
 	}
 	return err

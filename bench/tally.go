@@ -22,7 +22,7 @@ const (
 	released
 )
 
-// tally follows a lineage's bad entries on the quarantine topic. Any other hold is an error.
+// tally follows bad entries on the quarantine topic. Any other hold is an error.
 type tally struct {
 	mu     sync.Mutex
 	marks  topology.Marks
@@ -35,13 +35,20 @@ type tally struct {
 }
 
 func newTally(l *lineage) *tally {
-	t := &tally{marks: topology.Marks{}, stages: make(map[place]stage, l.bad)}
+	t := tallyOf(l.bad)
 	for n := range l.bad {
 		e := l.entry(n)
-		t.stages[place{e.Store, e.Key}] = free
+		t.expect(e.Store, e.Key)
 	}
 	return t
 }
+
+func tallyOf(entries int) *tally {
+	return &tally{marks: topology.Marks{}, stages: make(map[place]stage, entries)}
+}
+
+// expect names a bad entry, before the tally follows the topic.
+func (t *tally) expect(store, key string) { t.stages[place{store, key}] = free }
 
 func (t *tally) note(batch streams.Batch) error {
 	now := time.Now()
