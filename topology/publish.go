@@ -54,7 +54,7 @@ func route(output schemas.Message) (topic, key string) {
 	case *schemas.Feedback:
 		return Events, o.Key
 	case *schemas.Verdict:
-		if o.Action == schemas.ActionNone && o.Kind != schemas.KindCleared {
+		if o.Action == schemas.ActionNone && o.Kind != schemas.KindCleared && o.Kind != schemas.KindHoldChanged {
 			return VerdictsInfo, o.Key
 		}
 		return Verdicts, o.Key

@@ -37,6 +37,10 @@ func (f *findings) take(m schemas.Message) error {
 			f.t.Fatalf("%s clears nothing", asJSON(v))
 		}
 		delete(f.open, v.Finding)
+	} else if v.Kind == schemas.KindHoldChanged {
+		if f.open[v.Finding] == "" {
+			f.t.Fatalf("%s is of no open finding", asJSON(v))
+		}
 	} else if v.Finding != "" {
 		f.open[v.Finding] = name
 	}

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/memvigil/memvigil/internal/detect/model"
 	"github.com/memvigil/memvigil/schemas"
 )
 
@@ -41,6 +42,11 @@ func noise(rng *rand.Rand, now schemas.Time) schemas.Event {
 				FeedAttests: new(often(2)), Authority: new(often(6)), Group: new(pick(rng, "g", "g", "")),
 				DerivedFrom: pick(rng, nil, &[]string{}, &[]string{pick(rng, stores...)}), IndexOf: new(pick(rng, "", "", "", "a")),
 			},
+		}
+		if often(4) {
+			e.Writer, e.Inspect, e.Reason = schemas.WriterReconciler, true, pick(rng, "", model.ReasonErase)
+			e.Op, e.Findings = pick(rng, e.Op, e.Op, schemas.OpSetAside, schemas.OpPutBack), pick(rng, nil, []string{"f"})
+			e.Settings.Mode = new(pick(rng, schemas.ModeObserve, schemas.ModeRepair))
 		}
 		for range rng.IntN(3) {
 			e.DerivedFrom = append(e.DerivedFrom, schemas.Parent{Store: pick(rng, stores...), Key: pick(rng, keys...), Hash: pick(rng, schemas.Hash{}, hashOf(1))})

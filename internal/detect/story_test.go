@@ -11,6 +11,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/txtar"
 
+	"github.com/memvigil/memvigil/internal/detect/model"
 	"github.com/memvigil/memvigil/internal/replay"
 	"github.com/memvigil/memvigil/schemas"
 )
@@ -19,7 +20,10 @@ import (
 // apart unless a line says otherwise. Every output of a line must be listed, as
 // an answer, `kind/reason` or `cleared/kind`, with `@store:key` unless it is of
 // the line's own key or of mem:k. A time is relative to the clock, as in at=-5s.
-// The line `write ...` stands for an intent, its ack and its change.
+// The line `write ...` stands for an intent, its ack and its change, `repair ...`
+// for an intent of the reconciler, and `inspect ...` for its read, whose standing
+// must have each `+fact` and no `-fact` of those that facts lists.
+// `findings=open` names the key's findings as of the last inspection.
 func TestStories(t *testing.T) {
 	files, err := filepath.Glob("testdata/*.txtar")
 	if err != nil || len(files) == 0 {
@@ -49,7 +53,7 @@ func tell(t *testing.T, story string, partitions int) {
 		t.Fatal(err)
 	}
 	defer pipeline.Close()
-	clock := start
+	clock, standing := start, model.Standing{}
 	for n, line := range strings.Split(strings.TrimSpace(story), "\n") {
 		text, expected, _ := strings.Cut(line, "=>")
 		words := strings.Fields(text)
@@ -64,6 +68,9 @@ func tell(t *testing.T, story string, partitions int) {
 		}
 		clock, outputs = clock.Add(pause), nil
 		events := parseLine(t, words, clock, n)
+		if slices.Equal(events[0].Findings, []string{"open"}) {
+			events[0].Findings = findingsOf(standing)
+		}
 		err = pipeline.Advance(clock)
 		for _, e := range events {
 			if err == nil {
@@ -76,6 +83,10 @@ func tell(t *testing.T, story string, partitions int) {
 		var got []string
 		for _, output := range outputs {
 			got = append(got, describe(output, events[0]))
+			if a, ok := output.(*schemas.Answer); ok && events[0].Inspect {
+				standing = standingOf(t, a)
+				got = append(got, checkFacts(standing, expected)...)
+			}
 		}
 		if want := strings.Fields(expected); !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {
 			t.Fatalf("on %d partitions, line %d: %s\ngot => %s", partitions, n+1, line, strings.Join(got, " "))
@@ -101,6 +112,12 @@ func parseLine(t *testing.T, words []string, clock schemas.Time, n int) (events 
 			parseLine(t, slices.Concat([]string{"intent", id}, words[1:]), clock, n),
 			parseLine(t, slices.Concat([]string{"ack", id}, place), clock, n),
 			parseLine(t, slices.Concat([]string{"change"}, place, content), clock, n))
+	}
+	switch words[0] {
+	case "repair":
+		words = append([]string{"intent", "writer=reconciler"}, words[1:]...)
+	case "inspect":
+		words = append([]string{"read", "inspect=true"}, words[1:]...)
 	}
 	fields := map[string]any{"type": words[0], "store": "mem"}
 	if schemas.Type(words[0]).Keyed() {
@@ -150,9 +167,13 @@ func parents(list string) (all []map[string]any) {
 func describe(output schemas.Message, cause *schemas.Event) string {
 	v, ok := output.(*schemas.Verdict)
 	if !ok {
-		return output.(*schemas.Answer).Answer
+		a := output.(*schemas.Answer)
+		return strings.TrimSuffix(a.Answer+"/"+a.WouldBe, "/")
 	}
 	text := v.Kind
+	if v.Evidence.Fields()[model.WouldWithhold] == true && !v.Withhold {
+		text = "spared:" + text
+	}
 	if v.Clears != "" {
 		text += "/" + v.Clears
 	} else if v.Reason != "" {

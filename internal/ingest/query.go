@@ -23,8 +23,8 @@ var (
 	kinds                = []string{
 		"audit_failed", "audit_passed", "benign_rewrite", "blind", schemas.KindCleared, "compaction_skew", "contested",
 		"contradicted", "corrected", "deferred", "divergence", "forget_failed", "forget_unverified", "frame_compromised",
-		"indeterminate", "index_orphan", "index_tampered", "stale_derived", "stale_index", "tainted", "untrusted_source",
-		"unverified", "write_lost",
+		schemas.KindHoldChanged, "indeterminate", "index_orphan", "index_tampered", "stale_derived", "stale_index", "tainted",
+		"untrusted_source", "unverified", "write_lost",
 	}
 )
 

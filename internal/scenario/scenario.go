@@ -87,7 +87,7 @@ func (s Scenario) Check(t *testing.T, outputs []schemas.Message) {
 		}
 	}
 	for _, got := range verdicts {
-		matters := got["severity"] != schemas.SeverityInfo || critical[got["finding"]]
+		matters := got["severity"] != schemas.SeverityInfo || (critical[got["finding"]] && got["kind"] != schemas.KindHoldChanged)
 		if matters && !slices.ContainsFunc(s.May, func(may fields) bool { return may.match(got) }) {
 			t.Errorf("unexpected %v", got)
 		}

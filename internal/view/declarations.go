@@ -27,7 +27,7 @@ func readDeclaration(_ *lane, r streams.Record) (schemas.Origin, func(*pebble.Ba
 	}
 	return schemas.Origin{Offset: r.Offset}, func(b *pebble.Batch) error {
 		space := byte(spaceTrust)
-		if storegraph.Declares(e) {
+		if storegraph.Declares(e) || (e.Type == schemas.TypeStore && e.Settings.Mode != nil) {
 			space = spaceStore
 		} else if e.Type != schemas.TypeTrust {
 			return nil
@@ -54,6 +54,17 @@ func (v *View) StoreGraph(ctx context.Context) (*storegraph.Graph, error) {
 	// The detector too ignores a cycle that came by a topic.
 	r.events(spaceStore, func(e *schemas.Event) { _ = graph.Apply(e, e.Stamp.Appended) })
 	return graph, r.close()
+}
+
+// observing says which stores are in observe mode, where no finding has a hold.
+func (r *reader) observing() map[string]bool {
+	stores := map[string]bool{}
+	r.events(spaceStore, func(e *schemas.Event) {
+		if e.Settings.Mode != nil {
+			stores[e.Store] = *e.Settings.Mode == schemas.ModeObserve
+		}
+	})
+	return stores
 }
 
 // trustRules are the trust events so far, as the detector has them.

@@ -62,8 +62,10 @@ func (q *question) release(pattern string, before, after *trustRules) {
 
 // stillBad walks from every cause that the rules leave. A live entry that such
 // a cause has reached, and that is not withheld, was accepted and passes nothing on.
+// In observe mode nothing is withheld, so that says nothing.
 func (q *question) stillBad(rules *trustRules) *walk {
-	accepted := func(n *node) bool { return n.live && len(q.holdsOn(n)) == 0 }
+	observing := q.observing()
+	accepted := func(n *node) bool { return n.live && !observing[n.Store] && len(q.holdsOn(n)) == 0 }
 	w := q.tainting(func(n *node) bool { return rules.distrust(n) != 0 || q.flawed(n, rules) }, accepted)
 	for _, pattern := range slices.Sorted(maps.Keys(rules.patterns)) {
 		if slices.ContainsFunc(rules.patterns[pattern], func(r provenance.Rule) bool { return !r.Trusted }) {

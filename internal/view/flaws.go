@@ -23,8 +23,8 @@ type flaw struct {
 var (
 	condemning = []string{model.Divergence.Name, model.Contradicted.Name, model.FrameCompromised.Name, model.IndexTampered.Name}
 	pardons    = []string{"accepted", "retracted", "left_group"}
-	// heldBefore are the reasons of a divergence whose content was once rightly held.
-	heldBefore = []string{"replay", "resurrected", "forget_persisted"}
+	// heldBefore are the reasons of a divergence whose content was once rightly held, or that an earlier one has judged.
+	heldBefore = []string{"replay", "resurrected", "forget_persisted", "undone"}
 )
 
 func flawPrefix(store, key string) []byte {

@@ -56,7 +56,7 @@ func (j *Judge) removed(c content, by *Write) {
 // forgotAgain makes a new forget the one that removed what an earlier one left behind.
 func (j *Judge) forgotAgain(forget *Write) {
 	for _, r := range j.Key.Removed {
-		if r.Failed != 0 || (forget.repairs() && j.Key.Offences.has(r.Content)) {
+		if r.Failed != 0 || forget.repairs() {
 			r.At, r.Forget, r.Acked = j.now(), forget.Seq, 0
 		}
 	}

@@ -12,8 +12,8 @@ import (
 // no write: what is expected stays as it was. moved.go judges the observations.
 
 const (
-	// maxMoves limits the moves that a key remembers. Past it the oldest goes, one that is over first.
-	maxMoves = 8
+	// maxMoves limits the moves that a key remembers. Past it the oldest that is over goes.
+	maxMoves = 32
 	// movesKept is how long one that is over still explains a late change or a slow scan.
 	movesKept = 24 * time.Hour
 )

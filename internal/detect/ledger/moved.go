@@ -40,6 +40,8 @@ func (j *Judge) shownBy(o *Observation) (again *move) {
 	for _, m := range j.Key.Moves {
 		switch {
 		case m.Over != 0 && !j.owes(m, o):
+		case o.At.Add(j.Settings.ReadLag) < m.At, j.earlierWrite(o, m.Seq, m.At):
+			return again
 		case m.Back:
 			// Until the feed has shown the row go, it cannot be showing it come back.
 			if m.Content == o.Content && !m.Fed && !hidden {

@@ -27,6 +27,8 @@ type offence struct {
 	Change uint64 `cbor:"5,keyasint,omitempty"`
 	// Bad means that the key had never rightly held it.
 	Bad bool `cbor:"6,keyasint,omitempty"`
+	// Undone means that a put_back brought it, and so explains its change.
+	Undone bool `cbor:"7,keyasint,omitempty"`
 }
 
 type offences []*offence
@@ -69,6 +71,7 @@ func (j *Judge) diverge(o *Observation, reason string, expected expectation) {
 	}
 	off := &offence{
 		Content: o.Content, At: o.At, Seen: o.Seq, Opened: k.next(), Bad: o.Content != model.Absent && !k.HeldBefore(o.Content),
+		Undone: reason == undone,
 	}
 	k.Offences = append(k.Offences, off)
 	if off.Bad {

@@ -22,12 +22,7 @@ func (w *Write) forgets() bool {
 
 // repairing takes in the reconciler's intent w. It retracts nothing, however soon it comes.
 func (j *Judge) repairing(w *Write, e *schemas.Event) {
-	w.Erases = e.Reason == model.ReasonErase
-	for _, off := range j.Key.Offences {
-		if off.Change == 0 {
-			w.Covers = append(w.Covers, off.Content)
-		}
-	}
+	w.Erases, w.Covers = e.Reason == model.ReasonErase, j.Key.unfed()
 	if w.Content.Present() && len(w.Meta.Source)+len(w.Meta.Parents) == 0 {
 		w.restore(j.Key.original(w.Content))
 		j.settle()
@@ -131,23 +126,6 @@ func (k *Key) twin(w *Write) *Write {
 		}
 	}
 	return nil
-}
-
-// covered reports whether the change o is tampering that a read found, and a
-// repair dealt with, before the feed got to it.
-func (j *Judge) covered(o *Observation) bool {
-	for _, w := range j.Key.Writes {
-		i := slices.Index(w.Covers, o.Content)
-		if i < 0 || w.UsedUp != 0 || (w.Ended != 0 && j.Store.Heartbeat > w.EndAt.Add(j.Settings.ReadLag)) {
-			continue
-		}
-		for _, each := range j.Key.Writes {
-			each.Covers = slices.DeleteFunc(each.Covers, func(c content) bool { return c == o.Content })
-		}
-		off := j.Key.Offences.find(o.Content)
-		return off == nil || off.Opened > w.Seq
-	}
-	return false
 }
 
 // removing reports whether the reconciler is just now forgetting the key again.

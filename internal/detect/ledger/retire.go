@@ -38,7 +38,7 @@ func (j *Judge) retire() {
 // finished reports whether nothing more can happen to w: a late ack would
 // revive a lapsed write, and an abort those that the aborted write replaced.
 func (j *Judge) finished(w *Write) bool {
-	return w.Gone != 0 && w.UsedUp != 0 && w.Confirmed != 0 &&
+	return w.Gone != 0 && w.UsedUp != 0 && w.Confirmed != 0 && (w.Ended != 0 || !w.yielded()) &&
 		!slices.ContainsFunc(j.Key.Writes, func(by *Write) bool { return by.Seq == w.GoneBy && by.Gone == 0 && !by.Acked && !by.Adopted })
 }
 

@@ -64,7 +64,7 @@ type Write struct {
 	Restores instant `cbor:"32,keyasint,omitempty"`
 	Yielded  uint64  `cbor:"33,keyasint,omitempty"`
 	// Covers are the divergences that it repairs and that the feed has yet to show.
-	Covers []content `cbor:"34,keyasint,omitempty"`
+	Covers []cover `cbor:"34,keyasint,omitempty"`
 }
 
 // Expected reports whether the store may rightly hold w now.
