@@ -2,10 +2,12 @@ package repair
 
 import (
 	"context"
+	"log/slog"
 	"slices"
 
 	"github.com/memvigil/memvigil/internal/detect/model"
 	"github.com/memvigil/memvigil/internal/incident"
+	"github.com/memvigil/memvigil/internal/vault"
 	"github.com/memvigil/memvigil/schemas"
 )
 
@@ -48,7 +50,8 @@ func (b *batch) accept(ctx context.Context, jobs []*job) {
 		resolves = append(resolves, e)
 	}
 	err := b.recheck(ctx, resolves, jobs)
-	for _, j := range jobs {
+	var accepted []vault.Seen
+	for i, j := range jobs {
 		switch {
 		case err != nil:
 			j.stall(err)
@@ -56,6 +59,12 @@ func (b *batch) accept(ctx context.Context, jobs []*job) {
 			j.retry("the key changed while it was being accepted")
 		default:
 			j.end(incident.OpAccept, incident.Done, "")
+			accepted = append(accepted, vault.Seen{Event: resolves[i]})
+		}
+	}
+	if v := b.store.vault; v != nil && len(accepted) > 0 {
+		if err := v.Observe(ctx, accepted...); err != nil {
+			slog.Warn("the vault was not told of accepted values, and may let them go", "store", b.store.name, "error", err)
 		}
 	}
 }

@@ -128,11 +128,11 @@ func (b *batch) change(ctx context.Context, does action, jobs []*job, began time
 				outcomes = append(outcomes, j.outcome(schemas.TypeAck, result.Version))
 			}
 			continue
-		case result.Err != nil && !hopeless(result.Err) && ledgered:
+		case result.Err != nil && !harmless(result.Err) && ledgered:
 			// It may have landed. So it stays begun, and is taken over like one whose reconciler stopped.
 			j.wait(result.Err.Error(), min(time.Second<<j.Work.Tries, maxPause)).Unknown = true
 			continue
-		case result.Err != nil && j.deed.Op == incident.OpErase:
+		case hopeless(result.Err) && j.deed.Op == incident.OpErase:
 			j.escalate(fmt.Sprintf("the forget is ledgered and the vault is purged, but it could not be deleted (%v): delete it, and erase again", result.Err))
 			continue
 		case result.Err != nil:
@@ -150,11 +150,12 @@ func (b *batch) change(ctx context.Context, does action, jobs []*job, began time
 // finish tells the ledger the outcomes, reads the changed keys again, and sends
 // that in: by R1 it is the detector that decides whether a repair worked.
 func (b *batch) finish(ctx context.Context, jobs []*job, outcomes []*schemas.Event) {
+	// Before the acks, so that what this writes is part of the ledgered change.
+	b.follow(ctx, jobs)
 	if b.send(ctx, outcomes...) != nil {
 		// They stay begun, and are taken over.
 		return
 	}
-	b.follow(ctx, jobs)
 	for _, j := range jobs {
 		j.end(j.deed.Op, incident.Done, j.deed.reason)
 	}

@@ -3,6 +3,7 @@ package repair
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -34,16 +35,13 @@ func (b *batch) prepare(jobs []*job) error {
 			values = append(values, value{Store: j.Store, Key: j.Key, Hash: d.After, Value: d.change.Value, Rest: d.change.Rest})
 		}
 	}
-	v := b.store.vault
-	if v == nil {
-		return nil
+	var err error
+	// A store that is kept out of the vault may once have been in it.
+	if b.vault != nil && len(purged) > 0 {
+		_, err = b.vault.Erase(b.store.name, purged...)
 	}
-	_, err := v.Erase(b.store.name, purged...)
-	if err == nil {
-		err = v.Keep(evidence...)
-	}
-	if err == nil {
-		err = v.Put(values...)
+	if v := b.store.vault; v != nil && err == nil {
+		err = errors.Join(v.Keep(evidence...), v.Put(values...))
 	}
 	if err != nil {
 		return fmt.Errorf("the vault cannot be written: %w", err)

@@ -58,7 +58,9 @@ func New(cfg config.Config, t topology.Topology, dir string, reg prometheus.Regi
 		if err != nil {
 			return nil, errors.Join(fmt.Errorf("store %q: %w", name, err), e.Close())
 		}
-		e.stores[name] = opened
+		if e.stores[name] = opened; !cfg.Vaulted(name) {
+			opened.vault = nil
+		}
 	}
 	return e, nil
 }

@@ -102,8 +102,8 @@ func (b *batch) listKept(ctx context.Context, prefix string, add func([]string) 
 		}
 		after, err = keys[len(keys)-1], add(keys)
 	}
-	if s.vault != nil {
-		err = errors.Join(err, s.vault.Keys(s.name, prefix, add))
+	if b.vault != nil {
+		err = errors.Join(err, b.vault.Keys(s.name, prefix, add))
 	}
 	if s.mover != nil {
 		err = errors.Join(err, s.mover.Asides(ctx, prefix, add))

@@ -61,9 +61,6 @@ func (e *Engine) store(name string) *store {
 func (e *Engine) open(name string, cfg config.Store) (*store, error) {
 	s := e.unreachable(name)
 	s.maxShare, s.rate = *cmp.Or(cfg.Repair.MaxShare, &s.maxShare), *cmp.Or(cfg.Repair.Rate, &s.rate)
-	if cfg.Vault != nil && !*cfg.Vault {
-		s.vault = nil
-	}
 	if cfg.Callback != nil {
 		code, err := callback.New(name, *cfg.Callback)
 		if err != nil {
@@ -106,8 +103,13 @@ func (s *store) size(ctx context.Context, incident string) (n int64, err error) 
 	return n, nil
 }
 
-// hopeless reports whether trying again cannot mend err, which changed nothing.
+// hopeless reports whether trying again cannot mend err.
 func hopeless(err error) bool {
+	return harmless(err) && !errors.Is(err, pgstore.ErrLocked)
+}
+
+// harmless reports whether the call that failed with err certainly changed nothing.
+func harmless(err error) bool {
 	return errors.Is(err, connector.ErrRefused) || errors.Is(err, connector.ErrUnsupported)
 }
 
