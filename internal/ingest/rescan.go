@@ -100,6 +100,6 @@ func (r *Role) sweeping(ctx context.Context, store string, partition int) (bool,
 		return false, errDetectorBehind
 	}
 	var standing model.Standing
-	err := json.Unmarshal([]byte(waiter.answers[0].Standing), &standing)
+	err := json.Unmarshal(waiter.answers[0].Standing, &standing)
 	return standing.Sweeping, err
 }
