@@ -23,7 +23,7 @@ const (
 
 // repairBench times the way from the approval of one large incident until its rows are restored and served.
 type repairBench struct {
-	Rows     int `default:"100000" help:"Rows in the table, and so in the vault."`
+	Rows     int `default:"20000" help:"Rows in the table, and so in the vault."`
 	Tampered int `default:"10000" help:"Rows that one statement tampers with."`
 }
 
