@@ -46,18 +46,27 @@ func (a *Appender) broadcast(ctx context.Context, events []*schemas.Event) error
 
 // catchUp returns once all that is on broadcast now is on every partition.
 func (a *Appender) catchUp(ctx context.Context) error {
+	// The goal is set before the wait, so that one copy serves all who were waiting.
+	log, group, topic := a.topology.Log, a.topology.Name(relayGroup), a.topology.Name(Broadcast)
+	_, goal, err := log.Bounds(ctx, topic, 0)
+	if err != nil {
+		return err
+	}
 	select {
 	case a.relay <- struct{}{}:
 		defer func() { <-a.relay }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	log, group, topic := a.topology.Log, a.topology.Name(relayGroup), a.topology.Name(Broadcast)
-	start, end, err := log.Bounds(ctx, topic, 0)
-	if err != nil || a.relayed >= end {
-		return err
+	if a.relayed >= goal {
+		return nil
 	}
 	committed, err := log.Committed(ctx, group, topic, 0)
+	if err != nil {
+		return err
+	}
+	// Read after the offset, since another process may be moving both.
+	start, end, err := log.Bounds(ctx, topic, 0)
 	if err != nil {
 		return err
 	}
