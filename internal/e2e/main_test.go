@@ -18,7 +18,12 @@ import (
 // patience is how long anything may take on a busy machine. It is no measure of speed.
 const patience = 90 * time.Second
 
-func TestMain(m *testing.M) { testenv.Main(m) }
+func TestMain(m *testing.M) {
+	if len(os.Args) > 1 && os.Args[1] == trappedReconciler {
+		runTrapped(os.Args[2:])
+	}
+	testenv.Main(m)
+}
 
 var binaries = sync.OnceValues(func() (string, error) {
 	dir, err := filepath.Abs("../../bin/e2e")
@@ -38,6 +43,11 @@ func command(t *testing.T, program string, args ...string) *exec.Cmd {
 	dir, err := binaries()
 	must(t, err)
 	cmd := exec.Command(filepath.Join(dir, program), args...)
+	if program == trappedReconciler {
+		self, err := os.Executable()
+		must(t, err)
+		cmd = exec.Command(self, append([]string{program}, args...)...)
+	}
 	for _, variable := range os.Environ() {
 		if !strings.HasPrefix(variable, "MEMVIGIL_") {
 			cmd.Env = append(cmd.Env, variable)
