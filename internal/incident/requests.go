@@ -107,7 +107,7 @@ func (f *fold) hand(r *Request, p *Progress, i *Item) {
 	switch {
 	case r.Op == AskUndo && i.Changed == nil && !i.Aside && i.Work.Begun == nil:
 		return
-	case r.Op != AskUndo && i.over(), r.Op == AskAccept && i.Erase != "", r.RestoredTo != 0 && !i.Strays():
+	case r.Op != AskUndo && i.over(), r.Op == AskAccept && i.Erase != "" && i.State != StateEscalated, r.RestoredTo != 0 && !i.Strays():
 		return
 	}
 	p.Items++

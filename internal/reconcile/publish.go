@@ -25,7 +25,8 @@ func actionOf(hold *schemas.Hold) *schemas.Action {
 	v := hold.Verdict
 	name, reason := nameOf(hold)
 	return &schemas.Action{
-		ID: name + "-" + v.ID, At: v.At, Action: name, Outcome: outcomeDone, Reason: reason,
+		// A change of mode can hold one finding twice.
+		ID: fmt.Sprint(name, "-", v.ID, "-", v.Origin.Offset), At: v.At, Action: name, Outcome: outcomeDone, Reason: reason,
 		Actor: schemas.WriterReconciler, Finding: v.Finding, Store: v.Store, Key: v.Key, Segment: v.Segment, Origin: v.Origin,
 	}
 }

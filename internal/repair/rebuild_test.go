@@ -120,3 +120,11 @@ func TestAnEraseReachesItsPrefixAndDescendants(t *testing.T) {
 		t.Errorf("an erase was undone: %+v", p)
 	}
 }
+
+func TestAnEraseThatCannotBeVerifiedSaysSoUntilItIsAccepted(t *testing.T) {
+	r, _ := single(t, true)
+	p := r.ask(incident.Request{Op: incident.AskErase, Store: "mistyped", Keys: []string{"k"}})
+	r.says(r.await("mistyped", "k", incident.StateEscalated).Last, incident.Escalated, "could not be deleted")
+	r.ask(incident.Request{Op: incident.AskAccept, Incident: p.Incidents[0]})
+	r.await("mistyped", "k", incident.StateAccepted)
+}
