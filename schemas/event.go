@@ -49,6 +49,8 @@ const (
 	OpForget = "forget"
 	OpPut    = "put"
 	OpDelete = "delete"
+	// OpParts is a change that left the content alone.
+	OpParts = "parts"
 	// OpSetAside and OpPutBack are intents of the reconciler alone. They explain
 	// what the store is about to show, and change nothing that the ledger expects.
 	OpSetAside = "set_aside"
@@ -112,6 +114,8 @@ type Event struct {
 	Reason    string
 	Phase     string
 	OverLimit string
+	// Parts is nil unless the store has parts. A change has those that it changed, and a row has all.
+	Parts *[]Part
 
 	// Logs and their indexes.
 	Segment    string
@@ -156,6 +160,12 @@ type Parent struct {
 	Store string
 	Key   string
 	Hash  Hash
+}
+
+// Part is something that a store makes from a key's content, such as a vector. A zero Hash means deleted.
+type Part struct {
+	Name string
+	Hash Hash
 }
 
 // Address locates a record of a log-structured store. An empty Segment is the

@@ -26,6 +26,7 @@ var (
 
 	positionField  = bind("position", list(longKind, maxPosition), func(e *Event) *[]int64 { return &e.Position })
 	reasonField    = bind("reason", keyKind, func(e *Event) *string { return &e.Reason })
+	partsField     = bind("parts", optional(list(partKind, MaxParts)), func(e *Event) **[]Part { return &e.Parts })
 	overLimitField = bind("over_limit", text(maxLabelBytes), func(e *Event) *string { return &e.OverLimit })
 
 	segmentField    = bind("segment", nameKind, func(e *Event) *string { return &e.Segment })
@@ -95,6 +96,11 @@ var parentKind = nested("memvigil.Parent", "", fields[Parent]{
 	bind("store", nameKind, func(p *Parent) *string { return &p.Store }).required(),
 	bind("key", keyKind, func(p *Parent) *string { return &p.Key }).required(),
 	hashed("hash", "value", HashJSON, func(p *Parent) *Hash { return &p.Hash }),
+})
+
+var partKind = nested("memvigil.Part", "", fields[Part]{
+	bind("name", nameKind, func(p *Part) *string { return &p.Name }).required(),
+	hashed("hash", "value", HashJSON, func(p *Part) *Hash { return &p.Hash }),
 })
 
 // hashClaim differs from HashJSON in that null is no claim.

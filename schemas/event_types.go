@@ -26,12 +26,12 @@ var eventTypes = byName(
 		inspectField, sinceField.lenient()).withContent(readContent),
 	storeWide(TypeLease, prefixField, writerField, tokenField, untilField),
 
-	keyed(TypeChange, opField(OpPut, OpDelete), versionField, positionField, overLimitField).withContent(shownContent),
+	keyed(TypeChange, opField(OpPut, OpDelete, OpParts), versionField, positionField, overLimitField, partsField).withContent(shownContent),
 	storeWide(TypeTruncate, positionField),
 	storeWide(TypeHeartbeat),
 	storeWide(TypeGap, reasonField),
 	storeWide(TypeScan, phaseField(PhaseBegin, PhaseEnd)),
-	keyed(TypeRow, versionField, overLimitField).withContent(shownContent),
+	keyed(TypeRow, versionField, overLimitField, partsField).withContent(shownContent),
 	keyed(TypeWALAppend, segmentField.required(), genField.required(), offsetField.required(),
 		tombstoneField, supersedesField, validFromField, copyField).
 		withContent(func(e *Event) error { return contentOr(e, "tombstone", e.Tombstone) }),
@@ -113,7 +113,7 @@ func movedContent(e *Event) error {
 }
 
 func shownContent(e *Event) error {
-	if e.Hash.IsZero() && e.Op != OpDelete && e.OverLimit == "" {
+	if e.Hash.IsZero() && e.Op != OpDelete && e.Op != OpParts && e.OverLimit == "" {
 		return inField("value", errors.New("is required: give a value or a hash"))
 	}
 	return nil
@@ -122,7 +122,7 @@ func shownContent(e *Event) error {
 // normalize gives e the one shape that the rest of the pipeline sees.
 func (e *Event) normalize() {
 	switch {
-	case e.Op == OpForget || e.Op == OpDelete:
+	case e.Op == OpForget || e.Op == OpDelete || e.Op == OpParts:
 		e.Hash = Hash{} // feeds often send the row that was removed
 	case e.Op == "" && e.Type == TypeIntent:
 		e.Op = OpWrite

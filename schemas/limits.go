@@ -11,6 +11,8 @@ const (
 	MaxDepth = 1000
 	// MaxParents limits the entries of derived_from.
 	MaxParents = 1000
+	// MaxParts limits the entries of parts.
+	MaxParts = 256
 
 	maxNameBytes  = 1 << 10   // every other string
 	maxLabelBytes = 256       // over_limit

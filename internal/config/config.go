@@ -113,6 +113,23 @@ type Postgres struct {
 	// Dependents are tables whose rows belong to the row that they refer to,
 	// beside those whose foreign key cascades.
 	Dependents []string `yaml:"dependents"`
+
+	// Preset fills in what is left out, for a memory library's table.
+	Preset  string   `yaml:"preset"`
+	Vectors *Vectors `yaml:"vectors"`
+	// Feed is "stream", the default, or "scan" where logical replication is not allowed.
+	Feed string `yaml:"feed"`
+	// ScanEvery is the time between periodic scans, and ScanRate their pace in rows a second.
+	ScanEvery *time.Duration `yaml:"scan_every"`
+	ScanRate  int            `yaml:"scan_rate"`
+}
+
+// Vectors says where a row's embeddings are: in a column of its own, or in a
+// table that has the row's key columns, and Name to tell several apart.
+type Vectors struct {
+	Table  string `yaml:"table"`
+	Column string `yaml:"column"`
+	Name   string `yaml:"name"`
 }
 
 // Grant is what a credential may say. An empty list allows all.

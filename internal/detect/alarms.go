@@ -46,7 +46,7 @@ func (k *key) Settled(began schemas.Time, feeds []string) bool {
 
 // arm replaces the key's timers with those that this visit asked for.
 func (k *key) arm() {
-	clock, heartbeat := k.Ledger.Deadlines()
+	clock, heartbeat := k.Ledger.Deadlines(k.p.out.Now)
 	k.p.arm(clockQueue, k.id, &k.Timers.Clock, model.Earliest(clock, k.alarms.Clock))
 	if heartbeat != 0 {
 		k.alarms.feed(k.report.Store, heartbeat)

@@ -135,7 +135,7 @@ func (p *Partition) applyKeyed(e *schemas.Event) {
 		case schemas.TypeAbort:
 			k.ledger.Abort(e)
 		case schemas.TypeChange, schemas.TypeRow:
-			k.ledger.Observe(k.store.Ledger.Observed(e))
+			k.ledger.Feed(e)
 		case schemas.TypeWALAppend:
 			k.appendRecord(e)
 		case schemas.TypeIndexEntry:

@@ -15,6 +15,8 @@ func (b *batch) decide(ctx context.Context) error {
 	var keyed []*job
 	for _, j := range b.where((*job).undecided) {
 		switch {
+		case j.Erase != "" && j.Asks(incident.AskAccept):
+			j.end(incident.OpAccept, incident.Done, "the erase is left unfinished")
 		case j.Erase == incident.ErasePrefix:
 			if err := b.expand(ctx, j); err != nil {
 				return err
@@ -105,6 +107,8 @@ func (b *batch) decideRepair(j *job) need {
 func (b *batch) decideLedger(j *job) need {
 	s := &j.standing
 	switch {
+	case !j.strays() && j.partChanged() && !j.held.Hash.IsZero():
+		b.restoreParts(j)
 	case !j.strays():
 		b.reaffirm(j)
 	case s.Expected.Hash.IsZero() && s.Shown.Forgotten:

@@ -83,3 +83,23 @@ func (b *batch) lacksCopy(j *job) {
 		j.planRemoval(incident.OpRemove, "it was forgotten or is distrusted, and "+why)
 	}
 }
+
+func (j *job) partChanged() bool {
+	return j.Has(func(f incident.Finding) bool { return f.Reason == model.ReasonPartChanged })
+}
+
+// restoreParts writes the content, which is right, again. That puts back the
+// vectors that were kept with it, or else has the callback rebuild them.
+func (b *batch) restoreParts(j *job) {
+	v, err := b.store.fromVault(j.Key, j.held.Hash)
+	reason := "its vectors, from the vault"
+	switch {
+	case err != nil && !b.store.hasCode():
+		j.escalate("its vectors were changed, the vault does not have them, and there is no callback to rebuild them: have its writer write it again")
+		return
+	case err != nil || j.Work.Acts > 0:
+		v, reason = value{Hash: j.held.Hash, Value: j.held.Value}, "its vectors, by the callback"
+	}
+	// An undo must not ledger the planted vectors.
+	j.planWrite(incident.OpRestore, v, reason).Stray = true
+}

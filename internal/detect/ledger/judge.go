@@ -63,6 +63,7 @@ func (j *Judge) Begin() {
 func (j *Judge) Finish() {
 	j.endWaits()
 	j.closeProven()
+	j.judgeParts()
 	if len(j.Key.Removed) > 0 && j.Key.expected(model.Absent) == nil {
 		j.Key.Removed = nil
 	}
@@ -84,8 +85,9 @@ func (j *Judge) Accept() {
 	for len(k.Offences) > 0 {
 		j.close(k.Offences[0], "accepted")
 	}
+	k.Parts.accept()
 	k.Lost, k.VerifyBy = nil, 0
-	for _, kind := range []model.Kind{model.ForgetFailed, model.ForgetUnverified, model.WriteLost, model.Blind} {
+	for _, kind := range []model.Kind{model.Divergence, model.ForgetFailed, model.ForgetUnverified, model.WriteLost, model.Blind} {
 		j.Report.ClearAll(kind, "accepted")
 	}
 }

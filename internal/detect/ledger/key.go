@@ -43,6 +43,8 @@ type Key struct {
 	Moves []*move `cbor:"15,keyasint,omitempty"`
 	// Displaced are the entries that repairs have replaced, until another writer does.
 	Displaced []*Write `cbor:"16,keyasint,omitempty"`
+	// Parts is nil unless the feed reports them.
+	Parts *parts `cbor:"17,keyasint,omitempty"`
 }
 
 // feed is where the change feed stands on one key.
@@ -147,8 +149,8 @@ func (k *Key) TimesServed(c content) (n uint64) {
 
 // Deadlines returns when the key next needs the clock's attention and a
 // heartbeat's. Zero is never.
-func (k *Key) Deadlines() (clock, heartbeat instant) {
-	clock = k.VerifyBy
+func (k *Key) Deadlines(now instant) (clock, heartbeat instant) {
+	clock = model.Earliest(k.VerifyBy, k.Parts.deadline(now))
 	for _, d := range k.Waiting {
 		clock = model.Earliest(clock, k.waitEnds(d))
 	}

@@ -43,15 +43,16 @@ func (j *Judge) Observe(o *Observation) (retry bool) {
 
 // redelivered is L1.
 func (j *Judge) redelivered(o *Observation) bool {
-	if len(o.Position) == 0 {
-		return false
+	repeat := j.repeated(o)
+	if !repeat && len(o.Position) > 0 {
+		j.Key.Feed.Position = o.Position
 	}
-	// A truncate deleted even the keys that had no ledger yet.
-	if slices.Compare(o.Position, j.Key.Feed.Position) <= 0 || slices.Compare(o.Position, j.Store.Truncated) < 0 {
-		return true
-	}
-	j.Key.Feed.Position = o.Position
-	return false
+	return repeat
+}
+
+// repeated allows for a truncate, which deleted even the keys that had no ledger yet.
+func (j *Judge) repeated(o *Observation) bool {
+	return len(o.Position) > 0 && (slices.Compare(o.Position, j.Key.Feed.Position) <= 0 || slices.Compare(o.Position, j.Store.Truncated) < 0)
 }
 
 // foreseen reports whether the change o is one that the reconciler has already accounted for.

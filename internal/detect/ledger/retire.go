@@ -59,6 +59,7 @@ func (j *Judge) evict(i int) {
 	})
 	k.History.add(entry)
 	j.remember(w)
+	k.Parts.keep(w)
 	k.Writes = slices.Delete(k.Writes, i, i+1)
 }
 

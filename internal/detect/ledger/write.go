@@ -65,6 +65,8 @@ type Write struct {
 	Yielded  uint64  `cbor:"33,keyasint,omitempty"`
 	// Covers are the divergences that it repairs and that the feed has yet to show.
 	Covers []cover `cbor:"34,keyasint,omitempty"`
+	// Parts are the names of those whose change it has explained.
+	Parts []uint64 `cbor:"35,keyasint,omitempty"`
 }
 
 // Expected reports whether the store may rightly hold w now.

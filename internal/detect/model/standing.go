@@ -93,3 +93,6 @@ type StandingParent struct {
 
 // ReasonErase is the Reason of a reconciler's forget that an operator's erase asked for.
 const ReasonErase = "erase"
+
+// ReasonPartChanged is that of a divergence in what was made from a key's content, which is itself right.
+const ReasonPartChanged = "part_changed"
