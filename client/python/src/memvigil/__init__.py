@@ -1,0 +1,1 @@
+"""Ledgers an agent's memory writes and verifies its reads."""
