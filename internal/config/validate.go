@@ -101,6 +101,10 @@ func (l *loader) validateStore(name string, s Store, secrets bool) {
 	if secrets {
 		l.requireSecret(path+".dsn", s.Postgres.DSN)
 	}
+	if s.Postgres.Preset != "" {
+		l.oneOf(path+".preset", s.Postgres.Preset, PresetNames())
+	}
+	l.validateVectors(path, s.Postgres)
 	l.require(path+".table", s.Postgres.Table)
 	l.validateColumns(path+".key", s.Postgres.Key)
 	l.validateColumns(path+".content", s.Postgres.Content)
