@@ -15,18 +15,23 @@ import (
 
 const postgresEnv = "MEMVIGIL_TEST_POSTGRES"
 
-var sharedPostgres = sync.OnceValues(func() (string, error) {
-	if dsn := os.Getenv(postgresEnv); dsn != "" {
-		return dsn, nil
-	}
-	// Only a power cut needs fsync, and no test can kill this server.
-	server, err := StartPostgres(context.Background(), "fsync=off")
-	if err != nil {
-		return "", err
-	}
-	atExit(server.Stop)
-	return server.DSN, nil
-})
+var sharedPostgres = sharedServer(postgresEnv, StartPostgres)
+
+// sharedServer starts a server on first use, unless the variable env names one.
+func sharedServer(env string, start func(context.Context, ...string) (*PostgresServer, error)) func() (string, error) {
+	return sync.OnceValues(func() (string, error) {
+		if dsn := os.Getenv(env); dsn != "" {
+			return dsn, nil
+		}
+		// Only a power cut needs fsync, and no test can kill this server.
+		server, err := start(context.Background(), "fsync=off")
+		if err != nil {
+			return "", err
+		}
+		atExit(server.Stop)
+		return server.DSN, nil
+	})
+}
 
 // Postgres returns a superuser's URL for a new, empty database, which is
 // dropped with its replication slots when the test ends. The server is shared
@@ -34,13 +39,18 @@ var sharedPostgres = sync.OnceValues(func() (string, error) {
 // postgres:// URL; that one needs wal_level=logical.
 func Postgres(tb testing.TB) string {
 	tb.Helper()
-	admin, err := sharedPostgres()
+	return newDatabase(tb, postgresEnv, sharedPostgres)
+}
+
+func newDatabase(tb testing.TB, env string, server func() (string, error)) string {
+	tb.Helper()
+	admin, err := server()
 	if err != nil {
 		tb.Fatalf("start Postgres: %v", err)
 	}
 	dsn, err := url.Parse(admin)
 	if err != nil || !strings.HasPrefix(dsn.Scheme, "postgres") {
-		tb.Fatalf("%s must be a postgres:// URL", postgresEnv)
+		tb.Fatalf("%s must be a postgres:// URL", env)
 	}
 	name := Name(tb)
 	if err := postgresExec(admin, "CREATE DATABASE "+name); err != nil {

@@ -14,9 +14,28 @@ import (
 var errNoPostgres = errors.New("no Postgres server is installed: install version 14 or later " +
 	"(apt-get install postgresql, or brew install postgresql) or micromamba, or set " + postgresEnv)
 
-// postgresBin returns the folder of initdb and postgres, installing them if need be.
-func postgresBin(ctx context.Context) (string, error) {
-	if bin := findPostgres(); bin != "" {
+// postgresBuild is a kind of server that tests need, and how to get one.
+type postgresBuild struct {
+	// folder is where conda-forge's build goes, within the cache.
+	folder string
+	fits   func(bin string) bool
+	// debian returns Debian's packages, or none if it has none that would do.
+	debian  func(context.Context) []string
+	conda   []string
+	missing error
+}
+
+var plainPostgres = postgresBuild{
+	folder:  "postgres",
+	fits:    hasPostgres,
+	debian:  func(context.Context) []string { return []string{"postgresql"} },
+	conda:   []string{"postgresql"},
+	missing: errNoPostgres,
+}
+
+// bin returns the folder of initdb and postgres, installing them if need be.
+func (b postgresBuild) bin(ctx context.Context) (string, error) {
+	if bin := b.find(); bin != "" {
 		return bin, nil
 	}
 	cache, err := postgresCache()
@@ -32,7 +51,7 @@ func postgresBin(ctx context.Context) (string, error) {
 	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
 		return "", err
 	}
-	return installPostgres(ctx, filepath.Join(cache, "postgres"))
+	return b.install(ctx, filepath.Join(cache, b.folder))
 }
 
 // postgresCache avoids root's home, which the server's user cannot enter.
@@ -44,7 +63,7 @@ func postgresCache() (string, error) {
 	return dir, os.MkdirAll(dir, 0o755)
 }
 
-func findPostgres() string {
+func (b postgresBuild) find() string {
 	folders, _ := filepath.Glob("/usr/lib/postgresql/[1-9][0-9]/bin")
 	slices.Reverse(folders)
 	if path, err := exec.LookPath("postgres"); err == nil {
@@ -52,7 +71,7 @@ func findPostgres() string {
 			folders = slices.Insert(folders, 0, filepath.Dir(path))
 		}
 	}
-	if i := slices.IndexFunc(folders, hasPostgres); i >= 0 {
+	if i := slices.IndexFunc(folders, b.fits); i >= 0 {
 		return folders[i]
 	}
 	return ""
@@ -64,30 +83,31 @@ func hasPostgres(bin string) bool {
 	return noServer == nil && noInit == nil
 }
 
-func installPostgres(ctx context.Context, prefix string) (string, error) {
-	condaBin := filepath.Join(prefix, "bin")
+func (b postgresBuild) install(ctx context.Context, prefix string) (string, error) {
 	found := func() string {
-		if hasPostgres(condaBin) {
-			return condaBin
+		if bin := filepath.Join(prefix, "bin"); b.fits(bin) {
+			return bin
 		}
-		return findPostgres()
+		return b.find()
 	}
-	var steps [][]string
-	if os.Geteuid() == 0 {
-		steps = append(steps, []string{"apt-get", "update"}, []string{"apt-get", "install", "-y", "--no-install-recommends", "postgresql"})
-	}
-	steps = append(steps, []string{"micromamba", "create", "-y", "-q", "-p", prefix, "-c", "conda-forge", "postgresql"})
-	failures := []error{errNoPostgres}
-	for _, step := range steps {
+	failures := []error{b.missing}
+	run := func(program string, args ...string) {
 		if found() != "" {
-			break
+			return
 		}
-		cmd := exec.CommandContext(ctx, step[0], step[1:]...)
+		cmd := exec.CommandContext(ctx, program, args...)
 		cmd.Env = append(os.Environ(), "DEBIAN_FRONTEND=noninteractive")
 		if out, err := cmd.CombinedOutput(); err != nil {
 			failures = append(failures, fmt.Errorf("%s: %w\n%s", cmd, err, out))
 		}
 	}
+	if os.Geteuid() == 0 && found() == "" {
+		run("apt-get", "update")
+		if packages := b.debian(ctx); len(packages) > 0 {
+			run("apt-get", append([]string{"install", "-y", "--no-install-recommends"}, packages...)...)
+		}
+	}
+	run("micromamba", append([]string{"create", "-y", "-q", "-p", prefix, "--override-channels", "-c", "conda-forge"}, b.conda...)...)
 	if bin := found(); bin != "" {
 		return bin, nil
 	}

@@ -15,6 +15,8 @@ import (
 
 const postgresStartTimeout = time.Minute
 
+var initdbArgs = []string{"--username=postgres", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync"}
+
 // postgresWatchdog stops the server when its input closes, which happens
 // however the test binary ends.
 const postgresWatchdog = `read -r _; kill -QUIT "$1"; sleep 2; rm -rf "$2"`
@@ -35,11 +37,21 @@ type PostgresServer struct {
 // StartPostgres starts an empty server on loopback, with wal_level=logical
 // and any further settings, given as name=value.
 func StartPostgres(ctx context.Context, settings ...string) (*PostgresServer, error) {
+	bin, err := plainPostgres.bin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return startPostgres(ctx, bin, settings, "initdb", initdbArgs...)
+}
+
+// startPostgres has the given program make the cluster, and starts it.
+func startPostgres(ctx context.Context, bin string, settings []string, program string, args ...string) (*PostgresServer, error) {
 	port, err := freePort()
 	if err != nil {
 		return nil, err
 	}
 	s := &PostgresServer{
+		bin: bin,
 		DSN: fmt.Sprintf("postgres://postgres@127.0.0.1:%d/postgres?sslmode=disable", port),
 		settings: append([]string{
 			"listen_addresses=127.0.0.1", "port=" + strconv.Itoa(port), "unix_socket_directories=",
@@ -48,10 +60,7 @@ func StartPostgres(ctx context.Context, settings ...string) (*PostgresServer, er
 			"dynamic_shared_memory_type=mmap",
 		}, settings...),
 	}
-	if s.bin, err = postgresBin(ctx); err != nil {
-		return nil, err
-	}
-	if err = s.initialise(ctx); err == nil {
+	if err = s.initialise(ctx, program, args); err == nil {
 		err = s.Start(ctx)
 	}
 	if err != nil {
@@ -61,7 +70,7 @@ func StartPostgres(ctx context.Context, settings ...string) (*PostgresServer, er
 	return s, nil
 }
 
-func (s *PostgresServer) initialise(ctx context.Context) (err error) {
+func (s *PostgresServer) initialise(ctx context.Context, program string, args []string) (err error) {
 	if s.dir, err = os.MkdirTemp("", "memvigil-postgres-"); err != nil {
 		return err
 	}
@@ -73,7 +82,7 @@ func (s *PostgresServer) initialise(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	cmd := s.command(ctx, "initdb", "--username=postgres", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync")
+	cmd := s.command(ctx, program, args...)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%s: %w\n%s", cmd, err, out)
 	}
