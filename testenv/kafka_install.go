@@ -48,13 +48,13 @@ func installKafka(ctx context.Context) (string, error) {
 	}
 	jars := filepath.Join(cache, "kafka-"+kafkaVersion)
 	if _, err = os.Stat(jars); errors.Is(err, os.ErrNotExist) {
-		err = fetchKafkaJars(ctx, jars)
+		err = fetchJars(ctx, "Kafka", kafkaPOM, jars)
 	}
 	return filepath.Join(jars, "*"), err
 }
 
-// fetchKafkaJars makes the folder appear only once it is complete.
-func fetchKafkaJars(ctx context.Context, jars string) error {
+// fetchJars makes the folder appear only once it is complete.
+func fetchJars(ctx context.Context, title, pom, jars string) error {
 	if err := needProgram(ctx, "mvn", "Maven", "maven"); err != nil {
 		return err
 	}
@@ -63,14 +63,14 @@ func fetchKafkaJars(ctx context.Context, jars string) error {
 		return err
 	}
 	defer os.RemoveAll(work)
-	if err := os.WriteFile(filepath.Join(work, "pom.xml"), []byte(kafkaPOM), 0o644); err != nil {
+	if err := os.WriteFile(filepath.Join(work, "pom.xml"), []byte(pom), 0o644); err != nil {
 		return err
 	}
-	slog.Info("fetching Kafka with Maven", "version", kafkaVersion, "into", jars)
+	slog.Info("fetching with Maven", "what", title, "version", kafkaVersion, "into", jars)
 	mvn := exec.CommandContext(ctx, "mvn", "--batch-mode", "--quiet", copyJarsGoal, "-DincludeScope=runtime", "-DoutputDirectory=jars")
 	mvn.Dir = work
 	if output, err := mvn.CombinedOutput(); err != nil {
-		return fmt.Errorf("fetch Kafka %s with Maven: %w\n%s", kafkaVersion, err, lastLines(output))
+		return fmt.Errorf("fetch %s %s with Maven: %w\n%s", title, kafkaVersion, err, lastLines(output))
 	}
 	return os.Rename(filepath.Join(work, "jars"), jars)
 }
