@@ -122,6 +122,8 @@ type Postgres struct {
 	// ScanEvery is the time between periodic scans, and ScanRate their pace in rows a second.
 	ScanEvery *time.Duration `yaml:"scan_every"`
 	ScanRate  int            `yaml:"scan_rate"`
+	// Intended names the states of the catalog, such as row-level security, that do not make the store blind.
+	Intended []string `yaml:"intended"`
 }
 
 // Vectors says where a row's embeddings are: in a column of its own, or in a

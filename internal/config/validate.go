@@ -109,6 +109,7 @@ func (l *loader) validateStore(name string, s Store, secrets bool) {
 	l.validateColumns(path+".key", s.Postgres.Key)
 	l.validateColumns(path+".content", s.Postgres.Content)
 	l.validateTables(path, s.Postgres)
+	l.validateScans(path, s.Postgres)
 }
 
 func (l *loader) validateAudit(name string, s Store) {
