@@ -1,24 +1,55 @@
 GOLANGCI_LINT_VERSION := 2.12.2
-RUFF_VERSION := 0.14.0
-MYPY_VERSION := 1.18.2
 
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/memvigil
 LINT_ENV := $(CACHE)/golangci-lint-$(GOLANGCI_LINT_VERSION)
-PYTHON_ENV := $(CACHE)/ruff-$(RUFF_VERSION)-mypy-$(MYPY_VERSION)
+PYTHON_ENV := $(CACHE)/python
+PYTHON_PROJECT := client/python
+# The environment is brought up to date when this changes.
+PYTHON_STAMP = $(CURDIR) $(shell cat $(PYTHON_PROJECT)/pyproject.toml $(PYTHON_PROJECT)/constraints.txt | cksum)
+PYTEST = cd $(PYTHON_PROJECT) && "$(PYTHON_ENV)/bin/pytest" -q
 
 PYTHON_FILES = $(shell find . -name '.?*' -prune -o -name '*.py' -print)
 PYTHON_SOURCE = $(shell find . \( -name '.?*' -o -name tests -o -name testdata \) -prune \
 	-o -name '*.py' ! -name 'test_*' ! -name '*_test.py' ! -name conftest.py -print)
+# Only these know the flag -soak.
+SOAK_PACKAGES = $(sort $(dir $(shell grep -rlE --include='*_test.go' 'flag\.Bool.*"soak"' .)))
 
-.PHONY: build test lint lint-go lint-python bench
+.PHONY: build test test-go test-python soak soak-go soak-python lint lint-go lint-python python-env bench
 
 build:
 	go build -o bin/ ./cmd/...
 
+test: test-go test-python
+
 # The tests install and start Kafka and Postgres themselves. Each package runs
 # its own, so two packages at a time is enough. Tests mostly wait, hence -parallel.
-test:
+test-go:
 	go test -p 2 -parallel 4 -timeout 15m ./...
+
+# The workers share one build of the program.
+test-python: export MEMVIGIL_TEST_BIN := $(CURDIR)/bin/memvigil
+test-python: python-env
+	go build -o bin/ ./cmd/memvigil
+	$(PYTEST) --numprocesses 2 --dist loadfile --timeout 300 --durations 10
+
+# The integrations' workloads at their whole size, which the tests run small.
+soak: soak-go soak-python
+
+soak-go:
+	for package in $(SOAK_PACKAGES); do go test -count 1 -timeout 1h -v -run '(?i)soak' $$package -soak || exit; done
+
+soak-python: export MEMVIGIL_SOAK := 1
+soak-python: python-env
+	$(PYTEST) -k soak --timeout 3600 -s
+
+python-env:
+	@if [ "$$(cat "$(PYTHON_ENV)/stamp" 2>/dev/null)" != "$(PYTHON_STAMP)" ]; then \
+		echo "installing the Python packages in $(PYTHON_ENV)" && \
+		{ [ -x "$(PYTHON_ENV)/bin/pip" ] || python3 -m venv "$(PYTHON_ENV)"; } && \
+		"$(PYTHON_ENV)/bin/pip" install --quiet --disable-pip-version-check --no-compile \
+			--constraint $(PYTHON_PROJECT)/constraints.txt --editable "./$(PYTHON_PROJECT)[langgraph,mem0,test]" && \
+		echo "$(PYTHON_STAMP)" > "$(PYTHON_ENV)/stamp"; \
+	fi
 
 lint: lint-go lint-python
 
@@ -32,14 +63,9 @@ lint-go:
 		go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION) run; \
 	fi
 
-lint-python: $(if $(PYTHON_FILES),$(PYTHON_ENV)/installed)
-	$(if $(PYTHON_FILES),"$(PYTHON_ENV)/bin/ruff" check $(PYTHON_FILES))
-	$(if $(PYTHON_SOURCE),"$(PYTHON_ENV)/bin/mypy" $(PYTHON_SOURCE))
+lint-python: python-env
+	cd $(PYTHON_PROJECT) && "$(PYTHON_ENV)/bin/ruff" check --config pyproject.toml $(abspath $(PYTHON_FILES))
+	"$(PYTHON_ENV)/bin/mypy" --strict --config-file $(PYTHON_PROJECT)/pyproject.toml --cache-dir "$(CACHE)/mypy" $(PYTHON_SOURCE)
 
-$(PYTHON_ENV)/installed:
-	python3 -m venv "$(PYTHON_ENV)"
-	"$(PYTHON_ENV)/bin/pip" install --quiet ruff==$(RUFF_VERSION) mypy==$(MYPY_VERSION)
-	touch "$@"
-
-bench:
+bench: python-env
 	go run ./bench

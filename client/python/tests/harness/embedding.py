@@ -8,7 +8,6 @@ from typing import Any
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 DIMENSIONS = 384
-MAX_TOKENS = 256
 
 
 def embed(texts: Iterable[str]) -> list[list[float]]:
@@ -32,14 +31,15 @@ def _vector(text: str) -> tuple[float, ...]:
 @functools.cache
 def _model() -> tuple[Any, Any]:
     import onnxruntime
-    from tokenizers import Tokenizer
+    import tokenizers
 
-    tokenizer = Tokenizer.from_file(_file("tokenizer.json"))
-    tokenizer.no_padding()
-    tokenizer.enable_truncation(MAX_TOKENS)
+    tokenizers.set_max_threads(1)
+    tokenizer = tokenizers.Tokenizer.from_file(_file("tokenizer.json"))
+    tokenizer.padding = None
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
-    return tokenizer, onnxruntime.InferenceSession(_file("onnx/model.onnx"), options, ["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(_file("onnx/model.onnx"), options, ["CPUExecutionProvider"])
+    return tokenizer.compile(), session
 
 
 def _file(name: str) -> str:
