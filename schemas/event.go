@@ -162,6 +162,9 @@ type Parent struct {
 	Hash  Hash
 }
 
+// PartsOverflow names the one Part that stands for a list of over MaxParts.
+const PartsOverflow = "%overflow"
+
 // Part is something that a store makes from a key's content, such as a vector. A zero Hash means deleted.
 type Part struct {
 	Name string

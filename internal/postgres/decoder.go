@@ -27,6 +27,9 @@ type decoder struct {
 	places []int
 	// relation names all of a tuple's columns.
 	relation *pglogrepl.RelationMessage
+	// These are the same for the table that has the vectors.
+	vectorPlaces   []int
+	vectorRelation *pglogrepl.RelationMessage
 	// tx is nil between transactions.
 	tx *transaction
 }
@@ -93,6 +96,7 @@ func (d *decoder) apply(ctx context.Context, message pglogrepl.Message) error {
 
 // describe follows the table's shape as it was at this point of the stream.
 func (d *decoder) describe(ctx context.Context, relation *pglogrepl.RelationMessage) error {
+	d.describeVectors(relation)
 	if relation.RelationID != d.table.oid {
 		return nil
 	}
@@ -119,8 +123,8 @@ func (d *decoder) describe(ctx context.Context, relation *pglogrepl.RelationMess
 	return nil
 }
 
-// counts reports whether a change of the table is news that can be read.
-func (d *decoder) counts() (bool, error) {
+// isNews reports whether the sink has yet to have the transaction, which has changed a watched table.
+func (d *decoder) isNews() (bool, error) {
 	if d.tx == nil {
 		return false, errors.New("a change came outside a transaction")
 	}
@@ -128,6 +132,14 @@ func (d *decoder) counts() (bool, error) {
 		return false, err
 	}
 	d.tx.ours = true
+	return true, nil
+}
+
+// counts reports whether a change of the table is news that can be read.
+func (d *decoder) counts() (bool, error) {
+	if news, err := d.isNews(); !news {
+		return false, err
+	}
 	if d.places == nil {
 		d.tx.gap = gapTableChanged
 	}
@@ -136,7 +148,7 @@ func (d *decoder) counts() (bool, error) {
 
 func (d *decoder) truncate(relations []uint32) error {
 	if !slices.Contains(relations, d.table.oid) {
-		return nil
+		return d.truncateVectors(relations)
 	}
 	if counts, err := d.counts(); !counts {
 		return err
@@ -149,19 +161,19 @@ func (d *decoder) truncate(relations []uint32) error {
 // change takes an insert, an update or a delete. The old tuple comes only
 // with a delete, a new key or REPLICA IDENTITY FULL.
 func (d *decoder) change(relation uint32, before, after *pglogrepl.TupleData, inserted bool) error {
-	if relation != d.table.oid {
-		return nil
+	if err := d.changeVector(relation, before, after); err != nil || relation != d.table.oid {
+		return err
 	}
 	if counts, err := d.counts(); !counts {
 		return err
 	}
 	var oldKey string
 	if before != nil {
-		oldKey, _ = d.table.key(d.read(before, nil).cells)
+		oldKey, _ = d.table.key(readAt(d.table, d.places, before, nil).cells)
 	}
 	if after == nil {
 		d.remove(oldKey)
-	} else if row := d.read(after, before); slices.Contains(row.missing[:d.table.keys], true) {
+	} else if row := readAt(d.table, d.places, after, before); slices.Contains(row.missing[:d.table.keys], true) {
 		d.tx.gap = gapValueLost // servers before 14.2 can leave out a large key
 	} else {
 		if d.keeper != nil {
@@ -169,25 +181,32 @@ func (d *decoder) change(relation uint32, before, after *pglogrepl.TupleData, in
 		}
 		d.put(oldKey, row)
 	}
+	return d.spillIfLarge()
+}
+
+func (d *decoder) spillIfLarge() error {
 	if len(d.tx.rows) > d.limits.transactionRows || d.tx.bytes > d.limits.transactionBytes {
 		return d.tx.spillTo(d.spillDir)
 	}
 	return nil
 }
 
-// read picks the watched columns from a tuple. A large value that an update
+// readAt picks the watched columns from a tuple. A large value that an update
 // left alone is not sent again, unless in the old tuple.
-func (d *decoder) read(tuple, old *pglogrepl.TupleData) *pending {
-	n := len(d.places)
+func readAt(t *table, places []int, tuple, old *pglogrepl.TupleData) *pending {
+	if tuple == nil {
+		return nil
+	}
+	n := len(places)
 	row := &pending{cells: make(cells, n), missing: make([]bool, n), written: make([]bool, n)}
-	for i, place := range d.places {
+	for i, place := range places {
 		c := tuple.Columns[place]
 		row.written[i] = c.DataType != pglogrepl.TupleDataTypeToast
 		if !row.written[i] && old != nil && old.Columns[place].DataType == pglogrepl.TupleDataTypeText {
 			c = old.Columns[place]
 		}
 		row.cells[i], row.missing[i] = c.Data, c.DataType == pglogrepl.TupleDataTypeToast
-		row.edited = row.edited || row.written[i] && d.table.isContent(i)
+		row.edited = row.edited || row.written[i] && t.isContent(i)
 	}
 	return row
 }

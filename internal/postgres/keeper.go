@@ -31,6 +31,16 @@ type Extra struct {
 	Rest []byte
 	// Reborn means that this is a new row, whatever the key held before.
 	Reborn bool
+	// Vectors are the RestOf each part's row, or of its one column, by name.
+	Vectors map[string][]byte
+}
+
+func (x Extra) size() int {
+	n := len(x.Rest)
+	for _, row := range x.Vectors {
+		n += len(row)
+	}
+	return n
 }
 
 type extras = map[*schemas.Event]Extra
@@ -57,8 +67,8 @@ type cargo struct {
 }
 
 func (c *cargo) add(e *schemas.Event, extra Extra) {
-	if e.Value != nil {
-		c.load(cargo{extras{e: extra}, int64(len(e.Value) + len(extra.Rest))})
+	if e.Value != nil || extra.Vectors != nil {
+		c.load(cargo{extras{e: extra}, int64(len(e.Value) + extra.size())})
 	}
 }
 
@@ -116,5 +126,8 @@ func (tx *transaction) extra(e *schemas.Event, row *pending) Extra {
 			row.columns[c.name] = new(string(row.cells[i]))
 		}
 	}
-	return Extra{tx.keeper.RestOf(row.columns), row.reborn}
+	if v := tx.table.vectors; v != nil && v.oid == tx.table.oid {
+		delete(row.columns, v.columns[v.keys].name) // It goes as a part.
+	}
+	return Extra{Rest: tx.keeper.RestOf(row.columns), Reborn: row.reborn}
 }

@@ -17,6 +17,8 @@ type publication struct {
 	exists, covers, allOps, filtered, viaRoot bool
 	// columns is the column list, if there is one.
 	columns []int16
+	// vectors is how it stands towards their table, if that is another.
+	vectors *publication
 }
 
 // to_jsonb reads the columns that only newer servers have.
@@ -39,6 +41,11 @@ func describePublication(ctx context.Context, conn *pgx.Conn, srv server, name s
 		return p, nil
 	}
 	p.exists = true
+	if v := t.vectorTable(); v != nil && err == nil {
+		p.vectors = new(publication)
+		*p.vectors, err = describePublication(ctx, conn, srv, name, v)
+		p.identity += " " + p.vectors.identity
+	}
 	return p, err
 }
 
@@ -48,8 +55,12 @@ func (p publication) fault(t *table) (problem, sql string) {
 	add := fmt.Sprintf("ALTER PUBLICATION %s ADD TABLE ONLY %s;", name, t.name)
 	rejoin := fmt.Sprintf("ALTER PUBLICATION %s DROP TABLE %s; %s", name, t.name, add)
 	switch {
+	case !p.exists && t.vectorTable() != nil:
+		return "does not exist", fmt.Sprintf("CREATE PUBLICATION %s FOR TABLE ONLY %s, ONLY %s;", name, t.name, t.vectors.name)
 	case !p.exists:
 		return "does not exist", fmt.Sprintf("CREATE PUBLICATION %s FOR TABLE ONLY %s;", name, t.name)
+	case !p.covers && p.vectors != nil && !p.vectors.covers:
+		return "does not include " + t.name, fmt.Sprintf("ALTER PUBLICATION %s ADD TABLE ONLY %s, ONLY %s;", name, t.name, t.vectors.name)
 	case !p.covers:
 		return "does not include " + t.name, add
 	case !p.allOps:
@@ -60,6 +71,10 @@ func (p publication) fault(t *table) (problem, sql string) {
 		return "leaves out a watched column", rejoin
 	case p.viaRoot:
 		return "publishes partitions under their root", fmt.Sprintf("ALTER PUBLICATION %s SET (publish_via_partition_root = false);", name)
+	case p.vectors != nil:
+		return p.vectors.fault(t.vectors)
+	case t.vectors != nil:
+		return p.fault(t.vectors)
 	default:
 		return "", ""
 	}
@@ -83,7 +98,7 @@ func (s *session) ensurePublication(ctx context.Context) (publication, error) {
 	if err != nil {
 		return p, err
 	}
-	if !p.exists || ours && !p.covers {
+	if !p.exists || ours && (!p.covers || p.vectors != nil && !p.vectors.covers) {
 		_, sql := p.fault(s.table)
 		if _, err := s.conn.Exec(ctx, sql); err != nil && sqlState(err) != stateNoPrivilege && sqlState(err) != stateReadOnly {
 			return p, err

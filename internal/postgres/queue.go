@@ -36,7 +36,10 @@ type entry struct {
 func (e entry) size() int {
 	size := rowOverhead
 	if e.event != nil {
-		size += len(e.event.Key) + len(e.event.Value) + len(e.extra.Rest)
+		size += len(e.event.Key) + len(e.event.Value) + e.extra.size()
+	}
+	if e.event != nil && e.event.Parts != nil {
+		size += len(*e.event.Parts) * rowOverhead / 8
 	}
 	if e.doubt != nil {
 		size += e.doubt.row.cells.size()
@@ -129,6 +132,9 @@ func (q *queue) release(ctx context.Context) error {
 		} else if e.doubt == nil || !e.doubt.refuted {
 			q.batch = append(q.batch, e.event)
 			q.cargo.add(e.event, e.extra)
+		} else if parts := partsOnly(e.event); parts != nil {
+			q.batch = append(q.batch, parts)
+			q.cargo.add(parts, Extra{Vectors: e.extra.Vectors})
 		}
 		if len(q.batch) == parcelEvents || q.cargo.weight >= parcelCargo {
 			if err := q.flush(ctx); err != nil {

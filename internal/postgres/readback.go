@@ -52,6 +52,9 @@ func (r reader) complete(ctx context.Context, tx *transaction, known *recent) er
 	if tx.spill != nil {
 		return tx.spillTo(tx.spill.dir)
 	}
+	if err := r.completeVectors(ctx, tx); err != nil {
+		return err
+	}
 	var keys []string
 	for key, row := range tx.rows {
 		if !row.whole() && tx.reported(row) {

@@ -63,7 +63,7 @@ func (s *session) pinTable(ctx context.Context, snapshot string) error {
 }
 
 func (s *session) readRows(ctx context.Context, batches chan<- []*schemas.Event, remember bool) error {
-	sql := fmt.Sprintf("SELECT %s FROM ONLY %s", columnList(s.table.columns), s.table.name)
+	sql := fmt.Sprintf("SELECT %s FROM ONLY %s", s.table.scanList(), s.table.name)
 	rows := s.conn.PgConn().ExecParams(ctx, sql, nil, nil, nil, nil)
 	var (
 		batch  []*schemas.Event
@@ -71,9 +71,9 @@ func (s *session) readRows(ctx context.Context, batches chan<- []*schemas.Event,
 	)
 	for rows.NextRow() {
 		e := s.table.event(rows.Values())
-		e.Type = schemas.TypeRow
+		e.Type, e.Parts = schemas.TypeRow, s.table.scannedParts(rows.Values())
 		if remember && !s.table.fullIdentity {
-			s.recent.offer(e.Key, rows.Values())
+			s.recent.offer(e.Key, rows.Values()[:len(s.table.columns)])
 		}
 		weight += len(e.Value)
 		if batch = append(batch, e); len(batch) == maxAppend || weight >= scanCargo {

@@ -114,7 +114,7 @@ func (s *session) resume(ctx context.Context) error {
 	}
 	now := source{
 		System: fmt.Sprintf("%s %d %d", system.SystemID, system.Timeline, s.server.database),
-		Config: fmt.Sprintf("%s %q %q %q %q", s.slotName, s.cfg.Key, slices.Sorted(slices.Values(s.cfg.Content)), s.cfg.Version, s.cfg.ExpiresAt),
+		Config: fmt.Sprintf("%s %q %q %q %q", s.slotName, s.cfg.Key, slices.Sorted(slices.Values(s.cfg.Content)), s.cfg.Version, s.cfg.ExpiresAt) + vectorsConfig(s.cfg),
 		Table:  tableIdentity(s.table, s.publication),
 	}
 	if gap := s.saved.gap(now, s.slot, system.XLogPos); gap != "" || s.saved.Position == 0 {

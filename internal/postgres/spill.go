@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"strings"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -59,30 +60,44 @@ func (s *spill) put(e *schemas.Event, ordinal int64, extra Extra) error {
 
 func (s *spill) remove(key string) error { return s.db.Delete([]byte(key), pebble.NoSync) }
 
-func (s *spill) each(visit func(e *schemas.Event, ordinal int64, extra Extra) error) (err error) {
+func (s *spill) each(visit func(*keyChange) error) (err error) {
 	rows, err := s.db.NewIter(nil)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, rows.Close()) }()
+	c := new(keyChange)
 	for rows.First(); rows.Valid(); rows.Next() {
-		ordinal, n := binary.Varint(rows.Value())
-		row := sealed{Event: rows.Value()[n:]}
-		if s.sealer != nil {
-			if row, err = s.sealer.open(row.Event); err != nil {
+		key, _, isVector := strings.Cut(string(rows.Key()), "\x00")
+		if key != c.key {
+			if err := visit(c); err != nil {
 				return err
 			}
+			c = &keyChange{key: key}
 		}
-		e, err := schemas.DecodeAs[*schemas.Event](row.Event)
-		if err != nil {
-			return err
+		read := s.readRow
+		if isVector {
+			read = s.readVector
 		}
-		e.Value = row.Value
-		if err := visit(e, ordinal, row.Extra); err != nil {
+		if err := read(rows.Value(), c); err != nil {
 			return err
 		}
 	}
-	return nil
+	return visit(c)
+}
+
+func (s *spill) readRow(data []byte, into *keyChange) (err error) {
+	ordinal, n := binary.Varint(data)
+	row := sealed{Event: data[n:]}
+	if s.sealer != nil {
+		if row, err = s.sealer.open(row.Event); err != nil {
+			return err
+		}
+	}
+	if into.event, err = schemas.DecodeAs[*schemas.Event](row.Event); err == nil {
+		into.event.Value, into.ordinal, into.extra = row.Value, ordinal, row.Extra
+	}
+	return err
 }
 
 func (s *spill) close() {

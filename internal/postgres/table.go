@@ -28,6 +28,9 @@ type table struct {
 	fullIdentity bool
 	// withValues gives events their Value, for a vault.
 	withValues bool
+	// hasParts is set if vectors are configured. vectors is nil while their table does not exist.
+	hasParts bool
+	vectors  *table
 }
 
 type column struct {
@@ -58,6 +61,10 @@ func describeTable(ctx context.Context, conn *pgx.Conn, cfg config.Postgres) (*t
 	if err := t.find(ctx, conn, cfg.Table); err != nil {
 		return nil, err
 	}
+	cfg, err := t.withoutAbsentExpiry(ctx, conn, cfg)
+	if err != nil {
+		return nil, err
+	}
 	names := slices.Concat(cfg.Key, cfg.Content)
 	if cfg.Version != "" {
 		t.version, names = len(names), append(names, cfg.Version)
@@ -76,7 +83,10 @@ func describeTable(ctx context.Context, conn *pgx.Conn, cfg config.Postgres) (*t
 	if t.expiry >= 0 && t.columns[t.expiry].base != pgtype.TimestamptzOID {
 		return nil, setupErrorf("expires_at column %q must be timestamptz: a time needs a zone", cfg.ExpiresAt)
 	}
-	return t, t.checkKey(ctx, conn)
+	if err := t.checkKey(ctx, conn); err != nil {
+		return t, err
+	}
+	return t, t.describeVectors(ctx, conn, cfg)
 }
 
 func (t *table) find(ctx context.Context, conn *pgx.Conn, given string) error {
@@ -183,6 +193,9 @@ func (t *table) identity() string {
 	parts := []string{fmt.Sprint(t.oid)}
 	for _, c := range t.columns {
 		parts = append(parts, fmt.Sprintf("%d:%d:%d", c.number, c.typeOID, c.typeMod))
+	}
+	if t.vectors != nil {
+		parts = append(parts, t.vectors.identity())
 	}
 	return strings.Join(parts, " ")
 }

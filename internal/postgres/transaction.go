@@ -3,7 +3,6 @@ package postgres
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/memvigil/memvigil/schemas"
@@ -26,7 +25,9 @@ type transaction struct {
 	// truncated is the ordinal of the last truncate, or 0.
 	truncated int64
 	rows      map[string]*pending
-	bytes     int
+	// vectors are by key and name.
+	vectors map[string]map[string]*vector
+	bytes   int
 	// spill holds the rows that did not fit, and is nil while all do.
 	spill *spill
 }
@@ -97,7 +98,7 @@ func (tx *transaction) discard() {
 	if tx.spill != nil {
 		tx.spill.close()
 	}
-	tx.rows, tx.bytes, tx.spill = map[string]*pending{}, 0, nil
+	tx.rows, tx.vectors, tx.bytes, tx.spill = map[string]*pending{}, nil, 0, nil
 }
 
 // sweeping reports whether rows may have changed that are not in tx.rows.
@@ -141,16 +142,24 @@ func (tx *transaction) each(epoch int64, visit func(*schemas.Event, *doubt, Extr
 			return err
 		}
 	}
-	if tx.spill != nil {
-		return tx.spill.each(func(e *schemas.Event, ordinal int64, extra Extra) error { return visit(place(e, ordinal), nil, extra) })
+	show := func(c *keyChange) error {
+		if e, extra := tx.withVectors(c.key, c.event, c.extra, c.vectors); e != nil {
+			return visit(place(e, c.ordinal), c.doubt, extra)
+		}
+		return nil
 	}
-	inOrder := func(a, b string) int { return cmp.Compare(tx.rows[a].ordinal, tx.rows[b].ordinal) }
-	for _, key := range slices.SortedFunc(maps.Keys(tx.rows), inOrder) {
-		row := tx.rows[key]
-		if e := tx.event(key, row); e != nil {
-			if err := visit(place(e, row.ordinal), row.doubt, tx.extra(e, row)); err != nil {
-				return err
+	if tx.spill != nil {
+		return tx.spill.each(show)
+	}
+	for _, listed := range tx.changes() {
+		c := *listed
+		if row := tx.rows[c.key]; row != nil {
+			if c.event = tx.event(c.key, row); c.event != nil {
+				c.extra = tx.extra(c.event, row)
 			}
+		}
+		if err := show(&c); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -175,5 +184,5 @@ func (tx *transaction) spillTo(dir string) (err error) {
 		}
 	}
 	tx.rows, tx.bytes = map[string]*pending{}, 0
-	return nil
+	return tx.spillVectors()
 }
