@@ -31,6 +31,7 @@ type commands struct {
 	Baseline    cli.Baseline  `cmd:"" help:"Record a store's present state, for audits to compare with."`
 	Audit       cli.Audit     `cmd:"" help:"Judge a store against a baseline."`
 	Vault       cli.Vault     `cmd:"" help:"Make the vault, change its key, or see what it holds."`
+	MCP         cli.MCP       `cmd:"" name:"mcp" help:"Protect the MCP memory server, as a proxy in front of it."`
 	Replay      cli.Replay    `cmd:"" help:"Judge a file of events, offline."`
 
 	Version cli.Version `cmd:"" help:"Print the version."`
