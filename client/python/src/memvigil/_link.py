@@ -77,7 +77,7 @@ class Link:
             if self.outage.down:
                 with suppress(Refused):
                     self.http.post([])
-            self.outage.replied()
+                self.outage.replied()
         except Unavailable as error:
             self.outage.failed(error)
             self.shelve()
