@@ -89,7 +89,7 @@ func (k *keeper) wanted(events []*schemas.Event, extras map[*schemas.Event]postg
 			}
 		}
 		if want {
-			seen = append(seen, vault.Seen{Event: e, Rest: extras[e].Rest, Reborn: extras[e].Reborn})
+			seen = append(seen, vault.Seen{Event: e, Rest: extras[e].Rest, Reborn: extras[e].Reborn, Vectors: extras[e].Vectors})
 		}
 	}
 	return seen, nil

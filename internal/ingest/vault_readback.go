@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/memvigil/memvigil/internal/connector"
+	"github.com/memvigil/memvigil/internal/pgstore"
 	"github.com/memvigil/memvigil/internal/vault"
 	"github.com/memvigil/memvigil/schemas"
 )
@@ -107,11 +108,11 @@ func (t *tableKeeper) capture(ctx context.Context, keys []string, unsettled []va
 	ctx, cancel := context.WithTimeout(ctx, readWait)
 	defer cancel()
 	for some := range slices.Chunk(keys, connector.MaxBatch) {
-		items, err := t.rows.Read(ctx, some)
+		items, vectors, err := t.rows.ReadApart(ctx, some)
 		if err != nil {
 			return unsettled, err
 		}
-		later, err := t.vault.Attach(ctx, t.store, false, t.capturesOf(items)...)
+		later, err := t.vault.Attach(ctx, t.store, false, t.capturesOf(items, vectors)...)
 		if err != nil {
 			return unsettled, err
 		}
@@ -120,15 +121,17 @@ func (t *tableKeeper) capture(ctx context.Context, keys []string, unsettled []va
 	return unsettled, nil
 }
 
-func (t *tableKeeper) capturesOf(items []connector.Item) (captures []vault.Capture) {
+func (t *tableKeeper) capturesOf(items []connector.Item, vectors []pgstore.Vectors) (captures []vault.Capture) {
 	now := schemas.TimeOf(time.Now())
-	for _, item := range items {
+	for i, item := range items {
 		if item.Err != nil && time.Since(t.warned) > maxReadPause {
 			t.warned = time.Now()
 			slog.Warn("a row is in the vault without its dependents", "store", t.store, "key", item.Key, "error", item.Err)
 		}
 		if item.Err == nil && !item.Aside && !item.Hash.IsZero() && item.Rest != nil {
-			captures = append(captures, vault.Capture{Key: item.Key, Hash: item.Hash, Rest: item.Rest, At: now})
+			captures = append(captures, vault.Capture{
+				Key: item.Key, Hash: item.Hash, Rest: item.Rest, At: now, Vectors: vectors[i], Expiry: t.cfg.Stores[t.store].Postgres.ExpiresAt,
+			})
 		}
 	}
 	return captures
@@ -141,7 +144,7 @@ func (t *tableKeeper) await(unsettled, more []vault.Capture) []vault.Capture {
 		size += len(c.Rest) + keyOverhead
 	}
 	for _, c := range more {
-		if size < maxUnsettledBytes {
+		if c.Vectors = nil; size < maxUnsettledBytes {
 			unsettled, size = append(unsettled, c), size+len(c.Rest)+keyOverhead
 		} else {
 			t.enqueue(&t.again, time.Now().Add(secondRead), c.Key)

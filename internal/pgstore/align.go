@@ -64,6 +64,7 @@ func (se *session) wanted(t *target, hasTables bool) (want []*row, err error) {
 	if err != nil {
 		return nil, err
 	}
+	se.markVectors(have)
 	var covered []*relation
 	switch {
 	case t.unknown != nil && (t.Exact && p.given.Known || len(have) > 0):
@@ -78,6 +79,7 @@ func (se *session) wanted(t *target, hasTables bool) (want []*row, err error) {
 		}
 		want, t.result.Stale = merge(have, want, covered, t.Exact)
 	}
+	t.result.Stale = t.result.Stale || p.staleVectors
 	if t.aside != nil {
 		// The table has only what triggers have just made.
 		want, _ = merge(t.dependents, want, covered, t.Exact && p.given.Known)

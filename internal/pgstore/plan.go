@@ -21,6 +21,8 @@ type plan struct {
 	inPlace, removing bool
 	// leave keeps the dependent rows as they are, whatever was given.
 	leave bool
+	// staleVectors is set if what was given does not say what the vectors are.
+	staleVectors bool
 	// badAge is the age of the content that is replaced.
 	badAge int64
 	// want are the dependent rows to end with, if they were changed.
@@ -37,6 +39,7 @@ func (sh *shape) planWrite(t *target) (err error) {
 			return err
 		}
 	}
+	sh.planVectors(t)
 	content, err := sh.content(t)
 	if err != nil {
 		return err
@@ -45,6 +48,9 @@ func (sh *shape) planWrite(t *target) (err error) {
 		return err
 	}
 	maps.Copy(p.set, content)
+	if column := sh.vectorColumn(); column != "" && !p.staleVectors {
+		p.set[column] = p.given.values[column]
+	}
 	if t.row != nil {
 		if p.badAge = t.row.age; sh.updatable(t) {
 			p.inPlace = true

@@ -15,8 +15,20 @@ import (
 // Read reads the keys, with their dependent rows, in one snapshot. Content that
 // cannot be hashed as JSON has no Value: it is in Rest, which an Exact write takes.
 func (s *Store) Read(ctx context.Context, keys []string) ([]connector.Item, error) {
-	if err := checkBatch(len(keys)); err != nil || len(keys) == 0 {
+	sh, targets, err := s.read(ctx, keys)
+	if len(targets) == 0 {
 		return nil, err
+	}
+	items := make([]connector.Item, len(keys))
+	for i, t := range targets {
+		items[i], targets[i] = sh.item(t), nil
+	}
+	return items, nil
+}
+
+func (s *Store) read(ctx context.Context, keys []string) (*shape, []*target, error) {
+	if err := checkBatch(len(keys)); err != nil || len(keys) == 0 {
+		return nil, nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
@@ -36,13 +48,9 @@ func (s *Store) Read(ctx context.Context, keys []string) ([]connector.Item, erro
 		return se.gather(ctx, those(targets, inTable))
 	})
 	if err != nil {
-		return nil, passing(err)
+		return nil, nil, passing(err)
 	}
-	items := make([]connector.Item, len(keys))
-	for i, t := range targets {
-		items[i], targets[i] = sh.item(t), nil
-	}
-	return items, nil
+	return sh, targets, nil
 }
 
 // passing keeps a lock that stopped a whole call from looking like a refusal.

@@ -47,6 +47,10 @@ func (sh *shape) currentStamp(ctx context.Context, conn *pgx.Conn) (string, erro
 		_, name := splitName(given)
 		names = append(names, name)
 	}
+	if v := sh.cfg.Vectors; v != nil && v.Table != "" {
+		_, name := splitName(v.Table)
+		names = append(names, name)
+	}
 	if sh.side != nil {
 		oids = append(oids, sh.side.oid)
 	}
@@ -91,10 +95,13 @@ func describe(ctx context.Context, conn *pgx.Conn, cfg config.Postgres) (sh *sha
 		if sh.Table, err = postgres.Describe(ctx, conn, cfg); err != nil {
 			return err
 		}
+		if !sh.Expires() {
+			sh.cfg.ExpiresAt = ""
+		}
 		if sh.main, err = describeRelation(ctx, conn, sh.OID()); err != nil {
 			return err
 		}
-		if err = sh.follow(ctx, conn, sh.main, listed); err != nil {
+		if err = sh.follow(ctx, conn, sh.main, append(slices.Clip(listed), sh.VectorsOID())); err != nil {
 			return err
 		}
 		sh.checkListed(listed)

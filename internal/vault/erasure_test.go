@@ -34,7 +34,7 @@ func TestErasedContentStaysOut(t *testing.T) {
 				intent("blank", `"hash":null`), change("secret"), `"type":"resolve","action":"accept"`)
 			must(t, r.Put(valueOf("k", "secret")))
 			must(t, r.Keep(Evidence{"w2", valueOf("k", "secret")}))
-			_, err := r.Attach(t.Context(), "mem", true, Capture{"k", hashOf("secret"), []byte("secret"), 1})
+			_, err := r.Attach(t.Context(), "mem", true, Capture{Key: "k", Hash: hashOf("secret"), Rest: []byte("secret"), At: 1})
 			must(t, err)
 			if all, erased, err := r.Holdings("mem", "k"); len(all) > 0 || erased == 0 || err != nil {
 				t.Fatalf("held %+v, erased at %v: %v", all, erased, err)
@@ -76,7 +76,7 @@ func TestRestIsNotReplacedAfterTheRowWasPutBack(t *testing.T) {
 	reborn := func(r *rig) {
 		v := valueOf("k", "good")
 		e := &schemas.Event{Type: schemas.TypeChange, Store: "mem", Key: "k", Hash: v.Hash, Value: v.Value}
-		must(r.t, r.Observe(r.t.Context(), Seen{e, []byte("bare"), true}))
+		must(r.t, r.Observe(r.t.Context(), Seen{Event: e, Rest: []byte("bare"), Reborn: true}))
 	}
 	for name, tamper := range map[string]func(*rig){
 		"deleted":            func(r *rig) { r.send(deletion, change("good")) },
@@ -88,7 +88,7 @@ func TestRestIsNotReplacedAfterTheRowWasPutBack(t *testing.T) {
 			offer := func(rest string, settled bool, want string) {
 				t.Helper()
 				r.clock.Add(time.Second.Microseconds())
-				_, err := r.Attach(t.Context(), "mem", settled, Capture{"k", hashOf("good"), []byte(rest), schemas.TimeOf(r.now())})
+				_, err := r.Attach(t.Context(), "mem", settled, Capture{Key: "k", Hash: hashOf("good"), Rest: []byte(rest), At: schemas.TimeOf(r.now())})
 				must(t, err)
 				if got, err := r.Get("mem", "k", hashOf("good")); string(got.Rest) != want {
 					t.Fatalf("got %q, %v, want %q", got.Rest, err, want)

@@ -1,15 +1,19 @@
 package vault
 
 import (
-	"bytes"
 	"context"
 	"slices"
 
+	"github.com/memvigil/memvigil/internal/pgstore/rest"
 	"github.com/memvigil/memvigil/schemas"
 )
 
 // show takes what a feed shows. A zero hash is a delete.
 func (r *record) show(e Seen, f *facts) {
+	defer r.showVectors(e, f)()
+	if e.Op == schemas.OpParts {
+		return
+	}
 	first := !r.Fed
 	r.Fed = true
 	// A scan may be older than the stream beside it, and a compaction's copy is no news.
@@ -91,6 +95,9 @@ type Capture struct {
 	Hash schemas.Hash
 	Rest []byte
 	At   schemas.Time
+	// Vectors are rows by part. Expiry is a column of Rest whose change alone is not worth a write.
+	Vectors map[schemas.Part][]byte
+	Expiry  string
 }
 
 // Attach adds each Rest to the value of that hash, if it is held. One that was
@@ -102,11 +109,15 @@ func (v *Vault) Attach(ctx context.Context, store string, settled bool, captures
 	edits := make([]edit, len(captures))
 	for i, c := range captures {
 		edits[i] = edit{store: store, key: c.Key, apply: func(r *record, f *facts) {
-			switch h := r.value(c.Hash); {
+			h := r.value(c.Hash)
+			if h != nil {
+				h.Vectors.attach(c.Vectors)
+			}
+			switch {
 			case h == nil:
 			case h.Read == 0:
 				h.Rest, h.Read = c.Rest, c.At
-			case h.Displaced || h.Read > c.At || bytes.Equal(h.Rest, c.Rest) || h.Read <= f.Wiped && !r.rewritten(h, f.Wiped):
+			case h.Displaced || h.Read > c.At || rest.SameBut(h.Rest, c.Rest, c.Expiry) || h.Read <= f.Wiped && !r.rewritten(h, f.Wiped):
 			case settled:
 				h.Rest, h.Read = c.Rest, c.At
 			default:

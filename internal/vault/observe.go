@@ -17,6 +17,8 @@ type Seen struct {
 	Rest []byte
 	// Reborn means that this is a new row, whatever the key held before.
 	Reborn bool
+	// Vectors are the rows of its parts, by name.
+	Vectors map[string][]byte
 }
 
 // Observe keeps what events bring, and erases what they forget. It is durable
@@ -55,9 +57,9 @@ func effectOf(seen Seen) func(*record, *facts) {
 	case schemas.TypeAbort:
 		return func(r *record, _ *facts) { r.abort(e) }
 	case schemas.TypeChange, schemas.TypeRow, schemas.TypeWALAppend:
-		return func(r *record, f *facts) { r.show(Seen{e, seen.Rest, seen.Reborn}, f) }
+		return func(r *record, f *facts) { r.show(Seen{e, seen.Rest, seen.Reborn, seen.Vectors}, f) }
 	case schemas.TypeResolve:
-		return func(r *record, _ *facts) { r.accept() }
+		return func(r *record, _ *facts) { r.accept(); r.acceptVectors() }
 	case schemas.TypeScan, schemas.TypeTruncate, schemas.TypeGap, schemas.TypeLease, schemas.TypeDelegate:
 		if e.Phase != schemas.PhaseBegin {
 			return func(r *record, _ *facts) { r.ownFacts().learn(e, r.now) }

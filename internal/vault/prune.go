@@ -42,7 +42,7 @@ func (r *record) prune(retention time.Duration) {
 	r.pruneValues(horizon)
 	r.pruneEvidence(horizon)
 	if len(r.Values)+len(r.Evidence) == 0 {
-		r.Store, r.Key = "", ""
+		r.Store, r.Key, r.Vectors = "", "", nil
 	}
 }
 
@@ -83,7 +83,7 @@ func (r *record) pruneValues(horizon schemas.Time) {
 	slices.SortStableFunc(spare, func(a, b held) int { return cmp.Compare(a.Replaced, b.Replaced) })
 	ledgered := slices.DeleteFunc(slices.Clone(spare), func(h held) bool { return !h.Ledgered })
 	strangers := slices.DeleteFunc(spare, func(h held) bool { return h.Ledgered })
-	size := func(h held) int { return len(h.Value) + len(h.Rest) }
+	size := func(h held) int { return len(h.Value) + len(h.Rest) + h.Vectors.size() }
 	r.Values = slices.Concat(
 		within(last(ledgered, maxReplaced), maxSpareBytes, size), within(last(strangers, maxStrangers), maxSpareBytes, size), named)
 }

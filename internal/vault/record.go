@@ -30,6 +30,9 @@ type record struct {
 	// AdoptedAt is Steps as it was when Adopted was taken.
 	AdoptedAt int64 `cbor:"14,keyasint,omitempty"`
 
+	// Vectors are those that the store last showed, without their rows.
+	Vectors []vector `cbor:"15,keyasint,omitempty"`
+
 	Erasure *erasure `cbor:"12,keyasint,omitempty"`
 	Facts   *facts   `cbor:"13,keyasint,omitempty"`
 
@@ -53,6 +56,8 @@ type held struct {
 	Read schemas.Time `cbor:"7,keyasint,omitempty"`
 	// Displaced is set when the store stops showing it, until an agent writes it again.
 	Displaced bool `cbor:"8,keyasint,omitempty"`
+	// Vectors is nil until a feed has shown the value with parts.
+	Vectors *vectors `cbor:"9,keyasint,omitempty"`
 }
 
 // exhibit is one piece of evidence.

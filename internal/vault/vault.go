@@ -81,7 +81,7 @@ func (v *Vault) Get(store, key string, hash schemas.Hash) (Value, error) {
 	if !hashesTo(h.Value, hash) {
 		return Value{}, fmt.Errorf("the vault's value %w: it does not have its hash", ErrDamaged)
 	}
-	return Value{store, key, hash, h.Value, h.Rest}, nil
+	return Value{store, key, hash, h.Value, h.rest()}, nil
 }
 
 func hashesTo(value []byte, hash schemas.Hash) bool {

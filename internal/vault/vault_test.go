@@ -118,7 +118,7 @@ func TestFormatOne(t *testing.T) {
 	if *update {
 		r.send(valued("forgotten"), forgets("f"))
 		r.write("good")
-		_, err := r.Attach(t.Context(), "mem", true, Capture{"k", good.Hash, good.Rest, 1})
+		_, err := r.Attach(t.Context(), "mem", true, Capture{Key: "k", Hash: good.Hash, Rest: good.Rest, At: 1})
 		must(t, errors.Join(err, r.Keep(Evidence{"w1", good})))
 		must(t, os.CopyFS(fixture, os.DirFS(filepath.Dir(r.dir))))
 	}

@@ -44,6 +44,11 @@ type write struct {
 	Seen    bool         `cbor:"8,keyasint,omitempty"`
 	Repair  bool         `cbor:"9,keyasint,omitempty"`
 	Expires schemas.Time `cbor:"10,keyasint,omitempty"`
+	// Acked is when its ack came. Parted is set if its put had vectors. Parts are those that followed it, the last at PartsAt.
+	Acked   schemas.Time `cbor:"11,keyasint,omitempty"`
+	Parts   []string     `cbor:"12,keyasint,omitempty"`
+	Parted  bool         `cbor:"13,keyasint,omitempty"`
+	PartsAt schemas.Time `cbor:"14,keyasint,omitempty"`
 }
 
 func idOf(e *schemas.Event) uint64 { return xxhash.Sum64String(e.WriteID) }
@@ -111,9 +116,10 @@ func (r *record) ack(e *schemas.Event) {
 	}
 	if known {
 		r.Steps++
-		if w.Ended = r.Steps; w.State != fenced {
+		if w.Ended, w.Acked = r.Steps, r.timeOf(e); w.State != fenced {
 			w.State = acked
 		}
+		r.doubtVectors(w)
 	}
 }
 

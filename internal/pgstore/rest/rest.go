@@ -24,6 +24,10 @@ type Rest struct {
 	Tables []Table `cbor:"3,keyasint,omitempty"`
 	// Rows come after the rows that they refer to.
 	Rows []Row `cbor:"4,keyasint,omitempty"`
+	// Apart means that vectors in Columns or Rows do not count. They are in Vectors, if VectorsKnown.
+	Apart        bool                `cbor:"5,keyasint,omitempty"`
+	VectorsKnown bool                `cbor:"6,keyasint,omitempty"`
+	Vectors      []map[string][]byte `cbor:"7,keyasint,omitempty"`
 }
 
 // Table is a dependent table.
