@@ -41,4 +41,6 @@ def test_settle_waits_for_a_finding_across_a_restart(postgres, pipeline):
 def test_embeddings_follow_meaning(embed):
     drink, tea, tax = embed(["What does she drink?", "She likes green tea.", "The tax return is due in May."])
     assert len(drink) == 384
-    assert sum(a * b for a, b in zip(drink, tea, strict=True)) > sum(a * b for a, b in zip(drink, tax, strict=True)) + 0.2
+    assert (
+        sum(a * b for a, b in zip(drink, tea, strict=True)) > sum(a * b for a, b in zip(drink, tax, strict=True)) + 0.2
+    )

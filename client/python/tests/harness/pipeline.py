@@ -65,7 +65,10 @@ class Pipeline:
         self.config_file.write_text(json.dumps(self.config, indent=2))
         with self.log_file.open("ab") as log:
             server = subprocess.Popen([self.program, "up"], env=self._command_env(), stdout=log, stderr=log)
-        self._processes = [server, subprocess.Popen(["/bin/sh", "-c", _WATCHDOG, str(server.pid)], stdin=subprocess.PIPE)]
+        self._processes = [
+            server,
+            subprocess.Popen(["/bin/sh", "-c", _WATCHDOG, str(server.pid)], stdin=subprocess.PIPE),
+        ]
         if wait:
             eventually(self._ready, PATIENCE)
 

@@ -11,7 +11,7 @@ import threading
 from collections.abc import Awaitable, Callable, Iterator
 from typing import Any
 
-from .. import NotWritten
+from .._errors import NotWritten
 from ._types import Callback, Declined
 from ._wire import DECLINED, Failure
 

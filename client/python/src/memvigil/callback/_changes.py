@@ -9,7 +9,8 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
 
-from .. import hash as content_hash
+from .._hash import hash as content_hash
+from .._hash import to_json
 from . import _wire as wire
 from ._calls import Calls
 from ._operations import look
@@ -92,7 +93,7 @@ class _Change:
     def __init__(self, calls: Calls, op: str, change: Message) -> None:
         self.id, self.key = field(change, "id", str), field(change, "key", str)
         # It covers all of a change, so that an id used for another change gets no stale outcome.
-        self.name = hashlib.sha256(wire.dumps([calls.store, op, change])).digest()
+        self.name = hashlib.sha256(to_json([calls.store, op, change])).digest()
         self._calls = calls
         self._if, self._if_version = field(change, "if", str), change.get("if_version")
         self._new = wire.record_of(change) if op == "write" else None

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from .._hash import to_json
 from . import _operations as operations
 from . import _wire as wire
 from ._calls import Calls, OwnLoop
@@ -27,7 +28,7 @@ class Reply:
 
     @staticmethod
     def unsigned(failure: Failure) -> Reply:
-        return Reply(failure.status, wire.dumps({"error": str(failure)}))
+        return Reply(failure.status, to_json({"error": str(failure)}))
 
     def headers(self) -> list[tuple[str, str]]:
         more = {"webhook-signature": self.signature, "allow": "POST" if self.status == 405 else None}
@@ -68,7 +69,7 @@ class Endpoint:
             if len(text) > wire.MAX_BODY_BYTES:
                 raise wire.too_large()
         except Failure as failure:
-            status, text = failure.status, wire.dumps({"error": str(failure)})
+            status, text = failure.status, to_json({"error": str(failure)})
         return Reply(status, text, self._secrets.sign(b"reply.%s%d.%s" % (attempt.head, status, text)))
 
     def _answer(self, attempt: Attempt, body: bytes, loop: asyncio.AbstractEventLoop | None) -> bytes:
@@ -82,7 +83,7 @@ class Endpoint:
         usable = loop if loop and not loop.is_closed() else None
         calls = Calls(store, callback, lambda: usable or self._own_loop(), self._on_error)
         with calls.guard("reply"):
-            return wire.dumps(self._operation(callback, request)(calls, request))
+            return to_json(self._operation(callback, request)(calls, request))
 
     def _operation(self, callback: Callback, request: Message) -> Operation:
         offers: dict[str, tuple[object, Operation]] = {

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import itertools
 
-from .. import hash as content_hash
+from .._hash import hash as content_hash
+from .._hash import to_json
 from . import _wire as wire
 from ._calls import Calls
 from ._types import Ancestor, Derived, Record
@@ -30,7 +31,7 @@ def read(calls: Calls, request: Message) -> Message:
     items, size = [], 0
     for key in each(request, "keys", str):
         items.append(_item(calls, key))
-        size += len(wire.dumps(items[-1]))
+        size += len(to_json(items[-1]))
         if size > wire.MAX_BODY_BYTES:
             raise wire.too_large()
     return {"items": items}

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import base64
 import json
-import re
-from collections.abc import Mapping
 from datetime import datetime
 from decimal import Decimal
 from typing import Any, TypeVar
 
+from .._hash import to_json
 from ._types import Record
 
 VERSION = 1
@@ -56,27 +55,10 @@ def _refuse(text: str) -> None:
     raise ValueError(f"{text} is not JSON")
 
 
-def dumps(value: object) -> bytes:
-    return re.sub("[\ud800-\udfff]", lambda m: f"\\u{ord(m[0]):04x}", _spell(value)).encode()
-
-
-def _spell(value: object) -> str:
-    try:
-        return json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
-    except TypeError:  # json cannot write a Decimal as a number
-        if isinstance(value, Decimal) and value.is_finite():
-            return str(value)
-        if isinstance(value, Mapping) and all(isinstance(name, str) for name in value):
-            return "{" + ",".join(f"{_spell(name)}:{_spell(item)}" for name, item in value.items()) + "}"
-        if isinstance(value, list | tuple):
-            return "[" + ",".join(map(_spell, value)) + "]"
-        raise
-
-
 def plain(value: object) -> Any:
     """Return a copy of a user's value as the reconciler will read it."""
     try:
-        text = dumps(value)
+        text = to_json(value)
         if len(text) <= MAX_VALUE_BYTES:
             return loads(text)
     except (TypeError, ValueError, RecursionError):
