@@ -9,9 +9,9 @@ import threading
 import time
 
 import pytest
+from fake_server import dict_store, fake_fixture  # noqa: F401
 
 import memvigil
-from fake_server import dict_store, fake_fixture  # noqa: F401
 from memvigil import _reads, _runner
 from memvigil._ledger import Ledger, Seen, Write
 

@@ -57,7 +57,7 @@ class Point:
         (1, (True, None)),
         {1: "a", "1": "b", None: 0, 2.5: 1, False: 2, Size.BIG: 3, Colour.RED: 4},
         [Colour.RED, Size.BIG, collections.OrderedDict(b=1, a=2), collections.namedtuple("P", "x")(1)],
-        ["\ud83d\ude00", "\udc00\ud800A", {"\ud800": 1, "\udc00": 2}],
+        ["\ud83d\ude00", "\udc00\ud800A", {"\ud800": 1, chr(0xDC00): 2}],
         -(10**300),
     ],
     ids=["tuples", "keys", "subclasses", "surrogates", "long"],

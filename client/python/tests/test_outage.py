@@ -3,9 +3,9 @@ import logging
 import stat
 
 import pytest
+from fake_server import dict_store, fake_fixture  # noqa: F401
 
 import memvigil
-from fake_server import dict_store, fake_fixture  # noqa: F401
 from memvigil import _held, _reads, _runner, _spool
 from memvigil._http import Http
 from memvigil._stats import Counts
