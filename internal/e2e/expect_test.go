@@ -6,6 +6,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/memvigil/memvigil/client"
 	"github.com/memvigil/memvigil/schemas"
@@ -160,9 +161,15 @@ func (d *deployment) wantTopics(log streams.Log, raised, held reasons) {
 	must(d.t, errors.Join(raised.sameAs(opened), held.sameAs(slices.Collect(maps.Values(open)))))
 
 	actions := map[string]bool{}
-	readTopic(d, log, topology.Actions, func(_ streams.Record, a *schemas.Action) { actions[a.ID] = true })
+	readTopic(d, log, topology.Actions, func(_ streams.Record, a *schemas.Action) {
+		if a.Action == "hold" || a.Action == "release" {
+			actions[a.ID] = true
+		} else if _, stillHeld := held[a.Key]; a.Action != "accept_key" || raised[a.Key] == "" || stillHeld || !strings.HasPrefix(a.Actor, "admin") {
+			d.t.Errorf("an action that nobody asked for: %+v", a)
+		}
+	})
 	if want := 2*len(raised) - len(held); len(actions) != want {
-		d.t.Errorf("%d actions, want %d", len(actions), want)
+		d.t.Errorf("%d holds and releases, want %d", len(actions), want)
 	}
 	readTopic(d, log, topology.DeadLetters, func(_ streams.Record, dead *schemas.DeadLetter) { d.t.Errorf("dead letter: %+v", dead) })
 }

@@ -172,6 +172,16 @@ func TestAnApprovalReachesALargeIncidentButNotWhatCameAfter(t *testing.T) {
 	}
 }
 
+func TestWhatIngestDidIsOneActionWithItsActor(t *testing.T) {
+	d := newDesk(t)
+	note := Record{Request: &Request{ID: "r", Op: NoteAccept, Actor: "admin", Store: "a", Key: "1"}}
+	d.write(note)
+	d.write(note)
+	if len(d.actions) != 1 || d.actions[0].Action != NoteAccept || d.actions[0].Actor != "admin" || d.actions[0].Outcome != Done {
+		t.Errorf("got %+v", d.actions)
+	}
+}
+
 func TestOnlyEndedIncidentsExpire(t *testing.T) {
 	d := newDesk(t)
 	d.find("divergence", "a", "ended", "")

@@ -32,7 +32,7 @@ func TestAHoldLastsFromItsFindingToItsCleared(t *testing.T) {
 	}
 	action := func(name string, v *schemas.Verdict) *schemas.Action {
 		return &schemas.Action{
-			ID: name + "-" + v.ID, At: v.At, Action: name, Outcome: "done", Reason: "divergence", Actor: "reconciler",
+			ID: fmt.Sprint(name, "-", v.ID, "-", v.Origin.Offset), At: v.At, Action: name, Outcome: "done", Reason: "divergence", Actor: "reconciler",
 			Finding: "a", Store: "mem", Key: "key-a", Origin: v.Origin,
 		}
 	}

@@ -114,7 +114,7 @@ func (b *batch) decideLedger(j *job) need {
 	case s.Expected.Hash.IsZero() && s.Shown.Forgotten:
 		j.planRemoval(incident.OpForget, "it had been forgotten").purge = true
 	case s.Expected.Hash.IsZero():
-		j.planRemoval(incident.OpRemove, "no writer put it there")
+		j.planRemoval(incident.OpRemove, "the ledger expects it to be absent")
 	case s.Expected.Forgotten:
 		j.retry("its writer may be forgetting it")
 	case s.ExpiresAt != 0 && s.ExpiresAt <= now():
