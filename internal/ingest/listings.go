@@ -66,6 +66,7 @@ func (r *Role) list(w http.ResponseWriter, req *http.Request, grant access.Grant
 			w.Header().Add(unprotectedHeader, url.PathEscape(name))
 		}
 	}
+	r.warnOfFeeds(w.Header(), grant, q.filter.Store)
 	s := newStream(r, w, q)
 	s.warned = r.warnOfDetector(ctx, w.Header())
 	s.run(req.Context(), func() error { return s.copy(req.Context(), listing) })

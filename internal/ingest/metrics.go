@@ -86,7 +86,8 @@ func watchStores(reg prometheus.Registerer, stores []*store) {
 		}
 		gauge("memvigil_store_unprotected", "1 if a configured store has no owner.", s.unprotected)
 		if s.feed != nil {
-			gauge("memvigil_store_feed_ready", "1 if a store's Postgres feed is enrolled and streaming.", func() bool { return s.ready() == nil })
+			gauge("memvigil_store_feed_ready", "1 if a store's Postgres feed is enrolled and streaming.", func() bool { return s.feed.Ready() == nil })
+			watchFeed(reg, s)
 		}
 	}
 }

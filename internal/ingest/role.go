@@ -83,7 +83,7 @@ func newRole(cfg config.Config, t topology.Topology, reg prometheus.Registerer, 
 	if r.inbound, err = inbound.New(cfg, t, r.keeper.before(notingSink{t, r.metrics.count(r.appender, "topic")}), reg); err != nil {
 		return nil, err
 	}
-	if r.stores, err = newStores(cfg, r.metrics.count(r.appender, "postgres")); err != nil {
+	if r.stores, err = newStores(cfg, t, r.metrics.count(r.appender, "postgres")); err != nil {
 		return nil, err
 	}
 	if err := r.keeper.follow(r.stores); err != nil {
@@ -130,6 +130,7 @@ func (r *Role) start(ctx context.Context, group *errgroup.Group) error {
 		group.Go(func() error { return s.runFeed(ctx) })
 		group.Go(func() error { return r.auditor.runSchedule(ctx, s) })
 	}
+	group.Go(func() error { return showEnrolments(ctx, r.stores) })
 	group.Go(func() error { return r.inbound.Run(ctx) })
 	close(r.started)
 	return nil

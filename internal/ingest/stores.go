@@ -29,12 +29,15 @@ type store struct {
 	audit *config.Audit
 }
 
-func newStores(cfg config.Config, sink postgres.Sink) ([]*store, error) {
+func newStores(cfg config.Config, t topology.Topology, sink postgres.Sink) ([]*store, error) {
 	var stores []*store
 	for _, name := range slices.Sorted(maps.Keys(cfg.Stores)) {
 		s, err := newStore(name, cfg.Stores[name], cfg.Data, sink)
 		if err != nil {
 			return nil, err
+		}
+		if s.feed != nil && !cfg.Stores[name].Postgres.Streams() {
+			s.feed.LookUp(newAcks(t, name))
 		}
 		stores = append(stores, s)
 	}
@@ -90,8 +93,9 @@ func (s *store) runFeed(ctx context.Context) error {
 	return s.feed.Run(ctx)
 }
 
+// ready lets a store wait for its table, or the others could not be used until it came.
 func (s *store) ready() error {
-	if s.feed == nil {
+	if s.feed == nil || s.feed.Status().Waiting {
 		return nil
 	}
 	return s.named(s.feed.Ready())

@@ -32,6 +32,8 @@ type source struct {
 	System string `json:"system"`
 	Config string `json:"config"`
 	Table  string `json:"table"`
+	// Scans is set if there is no stream, and so no slot.
+	Scans bool `json:"scans,omitempty"`
 }
 
 // progress is a point in the stream.
@@ -109,6 +111,8 @@ func (c checkpoint) gap(now source, s slot, walEnd lsn) gapError {
 		return gapCheckpointLost
 	case c.Position == 0:
 		return ""
+	case c.Source.Scans != now.Scans:
+		return gapConfigChanged
 	case c.Source.System != now.System || walEnd < c.Position:
 		return gapRestored
 	case c.Source.Config != now.Config:

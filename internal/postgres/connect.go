@@ -32,9 +32,11 @@ var pinned = map[string]string{
 	"row_security": "off",
 }
 
-// noTimeouts goes by pg_settings, because older servers lack some of these.
-const noTimeouts = `SELECT set_config(name, '0', false) FROM pg_settings WHERE name IN
-	('statement_timeout', 'lock_timeout', 'transaction_timeout', 'idle_session_timeout', 'idle_in_transaction_session_timeout')`
+// timeoutsOff goes by pg_settings, because older servers lack some of these. local is for one transaction.
+func timeoutsOff(local bool) string {
+	return fmt.Sprintf(`SELECT set_config(name, '0', %t) FROM pg_settings WHERE name IN
+	('statement_timeout', 'lock_timeout', 'transaction_timeout', 'idle_session_timeout', 'idle_in_transaction_session_timeout')`, local)
+}
 
 func parseDSN(dsn string) (*pgx.ConnConfig, error) {
 	cfg, err := pgx.ParseConfig(dsn)
@@ -58,7 +60,7 @@ func parseDSN(dsn string) (*pgx.ConnConfig, error) {
 }
 
 func prepareConn(ctx context.Context, conn *pgconn.PgConn) error {
-	sql := noTimeouts
+	sql := timeoutsOff(false)
 	if conn.ParameterStatus("server_encoding") == "SQL_ASCII" {
 		// Or the server would refuse, for ever, to send a row that is not UTF-8.
 		sql += "; SET client_encoding = 'SQL_ASCII'"

@@ -15,10 +15,27 @@ func (e setupError) Error() string { return string(e) }
 
 func setupErrorf(format string, args ...any) error { return setupError(fmt.Sprintf(format, args...)) }
 
+// missingError is a table that does not exist.
+type missingError struct{ error }
+
+func (e missingError) Unwrap() error { return e.error }
+
 // gapError says why changes may have been missed. It is the gap event's reason.
 type gapError string
 
 func (e gapError) Error() string { return "changes may have been missed: " + string(e) }
+
+func (e gapError) reason() string { return string(e) }
+
+// These leave the stream running. The last three are also the kinds of postgres.intended.
+const (
+	gapScanFailed  gapError = "scan_failed"
+	gapRewritten   gapError = "table_rewritten"
+	gapWriteHook   gapError = "write_hook"
+	gapRowSecurity gapError = "row_security"
+	gapSameName    gapError = "same_name"
+	gapSearchPath  gapError = "search_path"
+)
 
 const (
 	gapCheckpointLost gapError = "checkpoint_lost"

@@ -1,5 +1,6 @@
 // Package postgres turns one Postgres table into feed events: a scan that
-// enrols it, then its changes from logical replication, with heartbeats.
+// enrols it, then its changes from logical replication, with heartbeats and
+// periodic scans. Where replication is not allowed, it has scans and look-ups.
 package postgres
 
 import (
@@ -9,6 +10,7 @@ import (
 	"log/slog"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -54,6 +56,11 @@ type Feed struct {
 	heartbeat time.Duration
 	// scans are taken only by a session that is streaming, one at a time.
 	scans chan *scanRequest
+	// listing is set between a scan's begin and its end.
+	listing atomic.Bool
+	// acks is nil for a feed that streams.
+	acks Acks
+	born schemas.Time
 
 	// started is set once the setup has been found right. From then on a
 	// fault is waited out, so that dropping a table cannot stop the process.
@@ -62,6 +69,7 @@ type Feed struct {
 	mu       sync.Mutex
 	notReady error
 	sinkDown error
+	status   Status
 }
 
 // New checks the configuration. It does not connect.
@@ -73,12 +81,16 @@ func New(store string, cfg config.Postgres, dataDir string, sink Sink, log *slog
 	if err != nil {
 		return nil, fmt.Errorf("store %q: %w", store, err)
 	}
+	if !cfg.Streams() {
+		poolable(connCfg)
+	}
 	return &Feed{
 		store: store, cfg: cfg, connCfg: connCfg, sink: sink, limits: defaultLimits, heartbeat: time.Second,
 		dir:      filepath.Join(dataDir, "postgres-"+safeName(store)),
 		log:      log.With("store", store),
 		notReady: errors.New("connecting to Postgres"),
 		scans:    make(chan *scanRequest),
+		born:     schemas.TimeOf(time.Now()),
 	}, nil
 }
 
@@ -99,6 +111,11 @@ func checkConfig(cfg config.Postgres) error {
 // outages, and returns an error only for a wrong setup at the start.
 func (f *Feed) Run(ctx context.Context) error {
 	defer f.setReady(errors.New("stopped"))
+	ctx, stop := context.WithCancel(ctx)
+	var measuring sync.WaitGroup
+	measuring.Go(func() { f.watchLag(ctx) })
+	defer measuring.Wait()
+	defer stop()
 	pause := newBackOff()
 	for {
 		began := time.Now()

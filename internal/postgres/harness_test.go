@@ -75,6 +75,7 @@ type rig struct {
 	limits limits
 	sink   *recorder
 	keeper Keeper
+	acks   ackList
 	feed   *Feed
 	stop   func()
 	// taken counts the events that news has returned.
@@ -152,6 +153,7 @@ func (r *rig) newFeed() *Feed {
 	}
 	feed.limits, feed.heartbeat = r.limits, 100*time.Millisecond
 	feed.KeepWith(r.keeper)
+	feed.LookUp(&r.acks)
 	return feed
 }
 
@@ -181,6 +183,22 @@ func (r *rig) until(what string, done func() bool) {
 			r.t.Fatalf("gave up waiting until %s", what)
 		}
 	}
+}
+
+// count returns how many of the events so far match.
+func (r *rig) count(match func(*schemas.Event) bool) (n int) {
+	for _, e := range r.sink.all() {
+		if match(e) {
+			n++
+		}
+	}
+	return n
+}
+
+// untilScans waits until that many have ended, enrolment included.
+func (r *rig) untilScans(n int) {
+	r.t.Helper()
+	r.until("a scan has ended", func() bool { return r.count(func(e *schemas.Event) bool { return e.Phase == schemas.PhaseEnd }) >= n })
 }
 
 // news returns the new events up to a heartbeat for the present, so every

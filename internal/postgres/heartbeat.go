@@ -33,6 +33,9 @@ func (s *session) beat(ctx context.Context, done *durable) error {
 		if fault != nil {
 			return fault
 		}
+		if err := s.review(ctx, conn); err != nil {
+			return err
+		}
 		if err := s.emit(ctx, &schemas.Event{Type: schemas.TypeHeartbeat, At: schemas.TimeOf(at)}); err != nil {
 			return err
 		}
@@ -76,18 +79,22 @@ func (d *durable) await(ctx context.Context, end lsn) error {
 
 // checkCatalog takes no lock on the table, so a migration does not stall it.
 func (s *session) checkCatalog(ctx context.Context, conn *pgx.Conn) error {
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
-	defer cancel()
+	return s.briefly(ctx, conn, func(ctx context.Context) error { return s.compareCatalog(ctx, conn) })
+}
+
+func (s *session) compareCatalog(ctx context.Context, conn *pgx.Conn) error {
 	t, err := describeTable(ctx, conn, s.cfg)
 	if err != nil {
 		return err
 	}
-	p, err := describePublication(ctx, conn, s.server, s.publication.name, t)
-	if err != nil {
-		return err
-	}
-	if err := p.check(t); err != nil {
-		return fmt.Errorf("%w: %w", gapTableChanged, err)
+	var p publication
+	if s.cfg.Streams() {
+		if p, err = describePublication(ctx, conn, s.server, s.publication.name, t); err != nil {
+			return err
+		}
+		if err := p.check(t); err != nil {
+			return fmt.Errorf("%w: %w", gapTableChanged, err)
+		}
 	}
 	if tableIdentity(t, p) != tableIdentity(s.table, s.publication) {
 		return gapTableChanged

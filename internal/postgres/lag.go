@@ -14,8 +14,9 @@ import (
 
 const (
 	// lagWarning is the WAL that a slot may retain without a warning, whatever the limit.
-	lagWarning  = 1 << 30
-	lagInterval = 10 * time.Second
+	lagWarning = 1 << 30
+	// lagBeats is the number of heartbeats between two measurements.
+	lagBeats = 10
 	// lagReminder is the time between log lines about the same lag.
 	lagReminder = 10 * time.Minute
 )

@@ -120,8 +120,10 @@ func TestScannedValuesAreRememberedUntilRewritten(t *testing.T) {
 	r.news()
 	r.exec(`ANALYZE memories`, setMeta("evil"), setBody("y")+", meta = 'old'")
 	r.expect(put("a", both("x", "evil")), put("a", both("y", "old")))
-	r.exec(
-		`ALTER TABLE memories ALTER body TYPE text USING `+bigSQL("z")+`, ALTER body SET STORAGE EXTERNAL`, setMeta("new"))
+	r.exec(`ALTER TABLE memories ALTER body TYPE text USING ` + bigSQL("z") + `, ALTER body SET STORAGE EXTERNAL`)
+	r.untilScans(2)
+	r.expect("gap table_rewritten", "scan begin", row("a", both("z", "old")), "scan end")
+	r.exec(setMeta("new"))
 	r.expect(put("a", both("z", "new")))
 }
 

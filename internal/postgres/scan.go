@@ -12,14 +12,12 @@ import (
 	"github.com/memvigil/memvigil/schemas"
 )
 
-const scanLogInterval = 5 * time.Second
-
 var errRewritten = errors.New("the table was rewritten or replaced as the scan began")
 
-// scan emits every row, as of the exported snapshot if there is one, and then
+// scan emits every row of s.only, as of the exported snapshot if there is one, and then
 // shows each batch to sent. pinned is a time by which the snapshot was taken.
 func (s *session) scan(ctx context.Context, snapshot string, sent func([]*schemas.Event)) (pinned time.Time, err error) {
-	tx, err := s.conn.BeginTx(ctx, pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly})
+	tx, err := s.begin(ctx, s.conn, pgx.RepeatableRead)
 	if err != nil {
 		return pinned, err
 	}
@@ -64,7 +62,7 @@ func (s *session) pinTable(ctx context.Context, snapshot string) error {
 
 func (s *session) readRows(ctx context.Context, batches chan<- []*schemas.Event, remember bool) error {
 	sql := fmt.Sprintf("SELECT %s FROM ONLY %s", s.table.scanList(), s.table.name)
-	rows := s.conn.PgConn().ExecParams(ctx, sql, nil, nil, nil, nil)
+	rows := s.conn.PgConn().ExecParams(ctx, sql+s.only.sql, s.only.params, s.only.types, nil, nil)
 	var (
 		batch  []*schemas.Event
 		weight int
@@ -72,6 +70,7 @@ func (s *session) readRows(ctx context.Context, batches chan<- []*schemas.Event,
 	for rows.NextRow() {
 		e := s.table.event(rows.Values())
 		e.Type, e.Parts = schemas.TypeRow, s.table.scannedParts(rows.Values())
+		s.only.note(rows.Values()[:s.table.keys])
 		if remember && !s.table.fullIdentity {
 			s.recent.offer(e.Key, rows.Values()[:len(s.table.columns)])
 		}
@@ -90,17 +89,11 @@ func (s *session) readRows(ctx context.Context, batches chan<- []*schemas.Event,
 }
 
 func (s *session) emitRows(ctx context.Context, batches <-chan []*schemas.Event, sent func([]*schemas.Event)) error {
-	rows, logged := 0, time.Now()
 	for batch := range batches {
 		if err := s.emit(ctx, batch...); err != nil {
 			return err
 		}
-		rows += len(batch)
 		sent(batch)
-		if time.Since(logged) >= scanLogInterval {
-			logged = time.Now()
-			s.log.Info("scanning the table", "rows", rows)
-		}
 	}
 	return nil
 }

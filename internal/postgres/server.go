@@ -25,7 +25,7 @@ type server struct {
 	walDelay int
 }
 
-func describeServer(ctx context.Context, conn *pgx.Conn) (server, error) {
+func describeServer(ctx context.Context, conn *pgx.Conn, streams bool) (server, error) {
 	var (
 		s       server
 		level   string
@@ -43,8 +43,8 @@ func describeServer(ctx context.Context, conn *pgx.Conn) (server, error) {
 		return s, setupErrorf("the server is Postgres %d; capture needs 14 or later", s.version/10000)
 	case standby:
 		return s, setupError("the server is a standby; postgres.dsn must name the primary")
-	case level != "logical":
-		return s, setupErrorf("wal_level is %s; have a superuser run: ALTER SYSTEM SET wal_level = logical; then restart Postgres", level)
+	case streams && level != "logical":
+		return s, setupErrorf("wal_level is %s; have a superuser run: ALTER SYSTEM SET wal_level = logical; then restart Postgres. Where that is not allowed, set postgres.feed to scan", level)
 	default:
 		return s, nil
 	}

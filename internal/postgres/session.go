@@ -1,11 +1,9 @@
 package postgres
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -31,6 +29,11 @@ type session struct {
 	slot        slot
 	saved       checkpoint
 	recent      *recent
+	watch       *watch
+	// poller is nil for a feed that streams.
+	poller *poller
+	// only is what a scan on conn reads.
+	only selection
 }
 
 // runSession returns why capture stopped. It never returns nil.
@@ -40,8 +43,15 @@ func (f *Feed) runSession(ctx context.Context) (err error) {
 		return err
 	}
 	defer hangUp(s.conn)
-	if s.server, err = describeServer(ctx, s.conn); err != nil {
+	err = s.briefly(ctx, s.conn, func(ctx context.Context) (err error) {
+		s.server, err = describeServer(ctx, s.conn, f.cfg.Streams())
 		return err
+	})
+	if err != nil {
+		return err
+	}
+	if s.slotName = slotName(s.store, s.cfg, s.server.database); !f.cfg.Streams() {
+		return s.runScans(ctx)
 	}
 	if s.replication, err = connectReplication(ctx, f.connCfg); err != nil {
 		return err
@@ -50,8 +60,8 @@ func (f *Feed) runSession(ctx context.Context) (err error) {
 	if err := s.claim(ctx); err != nil {
 		return err
 	}
-	if err := s.inspect(ctx); err != nil {
-		return s.announceFault(ctx, err)
+	if err := s.awaitTable(ctx); err != nil {
+		return err
 	}
 	if err := s.resume(ctx); err != nil {
 		return err
@@ -62,10 +72,7 @@ func (f *Feed) runSession(ctx context.Context) (err error) {
 // claim makes this the slot's only user, and only then reads the checkpoint.
 // A slot is not active during a scan, so that takes a lock of our own.
 func (s *session) claim(ctx context.Context) (err error) {
-	// Slots share one namespace across a cluster's databases.
-	s.slotName = cmp.Or(s.cfg.Slot, fmt.Sprintf("memvigil_%s_%d", safeName(s.store), s.server.database))
-	sum := sha256.Sum256([]byte("memvigil " + s.slotName))
-	results, err := s.replication.Exec(ctx, fmt.Sprintf("SELECT pg_try_advisory_lock(%d)", binary.BigEndian.Uint64(sum[:])>>1)).ReadAll()
+	results, err := s.replication.Exec(ctx, fmt.Sprintf("SELECT pg_try_advisory_lock(%d)", lockID(s.slotName))).ReadAll()
 	if err != nil {
 		return err
 	}
@@ -75,19 +82,37 @@ func (s *session) claim(ctx context.Context) (err error) {
 	if s.slot, err = describeSlot(ctx, s.conn, s.slotName); err != nil {
 		return err
 	}
+	return s.loadState()
+}
+
+func lockID(slotName string) uint64 {
+	sum := sha256.Sum256([]byte("memvigil " + slotName))
+	return binary.BigEndian.Uint64(sum[:]) >> 1
+}
+
+func (s *session) loadState() (err error) {
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return setupErrorf("create the checkpoint's folder: %v", err)
 	}
+	s.watch = loadWatch(s.dir)
+	s.update(func(status *Status) { status.Scanned = s.watch.state.Scanned })
 	s.saved, err = loadCheckpoint(s.dir)
+	// This setup has worked, so a fault in it came while we were down, and is a gap.
+	s.started = s.started || s.saved.Enrolled && s.saved.Source.Config == s.configIdentity() && s.saved.Source.Scans != s.cfg.Streams()
 	return err
 }
 
-func (s *session) inspect(ctx context.Context) (err error) {
-	if s.table, err = describeTable(ctx, s.conn, s.cfg); err != nil {
+func (s *session) inspect(ctx context.Context) error {
+	err := s.briefly(ctx, s.conn, func(ctx context.Context) (err error) {
+		s.table, err = describeTable(ctx, s.conn, s.cfg)
+		return err
+	})
+	if err != nil {
 		return err
 	}
-	s.table.withValues = s.keeper != nil
-	s.publication, err = s.ensurePublication(ctx)
+	if s.table.withValues = s.keeper != nil; s.cfg.Streams() {
+		s.publication, err = s.ensurePublication(ctx)
+	}
 	return err
 }
 
@@ -95,13 +120,28 @@ func (s *session) inspect(ctx context.Context) (err error) {
 // no longer can be. A scan mends that gap when the fault is gone.
 func (s *session) announceFault(ctx context.Context, fault error) error {
 	if !s.started || !needsPerson(fault) || s.saved.Position == 0 {
-		return fault
+		return nil
 	}
 	if err := s.emit(ctx, &schemas.Event{Type: schemas.TypeGap, Reason: string(gapTableChanged)}); err != nil {
 		return err
 	}
 	s.saved.progress = progress{Gap: gapTableChanged}
-	return errors.Join(fault, s.saved.save(s.dir))
+	if err := s.saved.save(s.dir); err != nil {
+		return err
+	}
+	// That scan comes with a new slot, so this one would hold WAL for nothing.
+	return s.dropSlot(ctx)
+}
+
+func (s *session) watching(how ...any) {
+	s.started = true
+	s.setReady(nil)
+	s.update(func(status *Status) { status.Waiting = false })
+	s.log.With("table", s.table.name).Info("watching the table", how...)
+}
+
+func (s *session) configIdentity() string {
+	return fmt.Sprintf("%s %q %q %q %q", s.slotName, s.cfg.Key, slices.Sorted(slices.Values(s.cfg.Content)), s.cfg.Version, s.cfg.ExpiresAt) + vectorsConfig(s.cfg)
 }
 
 func tableIdentity(t *table, p publication) string { return t.identity() + " / " + p.identity }
@@ -114,7 +154,7 @@ func (s *session) resume(ctx context.Context) error {
 	}
 	now := source{
 		System: fmt.Sprintf("%s %d %d", system.SystemID, system.Timeline, s.server.database),
-		Config: fmt.Sprintf("%s %q %q %q %q", s.slotName, s.cfg.Key, slices.Sorted(slices.Values(s.cfg.Content)), s.cfg.Version, s.cfg.ExpiresAt) + vectorsConfig(s.cfg),
+		Config: s.configIdentity(),
 		Table:  tableIdentity(s.table, s.publication),
 	}
 	if gap := s.saved.gap(now, s.slot, system.XLogPos); gap != "" || s.saved.Position == 0 {
@@ -142,48 +182,25 @@ func (s *session) newEpoch(ctx context.Context, now source, gap gapError) error 
 	return s.saved.save(s.dir)
 }
 
-// enrol scans the table. After a crash in mid-scan it keeps the slot, so that
-// no change since the first attempt is missed.
-func (s *session) enrol(ctx context.Context) error {
-	s.setReady(errors.New("scanning the table"))
-	if err := s.emit(ctx, &schemas.Event{Type: schemas.TypeScan, Phase: schemas.PhaseBegin}); err != nil {
-		return err
+func (s *session) dropSlot(ctx context.Context) error {
+	if !s.slot.exists {
+		return nil
 	}
-	var (
-		snapshot string
-		err      error
-	)
-	if s.saved.Position == 0 {
-		if snapshot, err = s.createSlot(ctx); err != nil {
-			return err
-		}
+	if err := pglogrepl.DropReplicationSlot(ctx, s.replication, quote(s.slotName), pglogrepl.DropReplicationSlotOptions{}); err != nil {
+		return fmt.Errorf("drop slot %s: %w", s.slotName, err)
 	}
-	rows := 0
-	progress := func(batch []*schemas.Event) {
-		rows += len(batch)
-		s.setReady(fmt.Errorf("scanning the table: %d rows so far", rows))
-	}
-	if _, err := s.scan(ctx, snapshot, progress); err != nil {
-		return err
-	}
-	if err := s.emit(ctx, &schemas.Event{Type: schemas.TypeScan, Phase: schemas.PhaseEnd}); err != nil {
-		return err
-	}
-	s.saved.Enrolled = true
-	return s.saved.save(s.dir)
+	s.slot = slot{}
+	return nil
 }
 
 // createSlot replaces any old slot, whose changes would repeat under the new
 // epoch and look like a replay. It returns the snapshot at the slot's start.
 func (s *session) createSlot(ctx context.Context) (string, error) {
-	name := quote(s.slotName)
-	if s.slot.exists {
-		if err := pglogrepl.DropReplicationSlot(ctx, s.replication, name, pglogrepl.DropReplicationSlotOptions{}); err != nil {
-			return "", fmt.Errorf("drop slot %s: %w", s.slotName, err)
-		}
+	if err := s.dropSlot(ctx); err != nil {
+		return "", err
 	}
 	s.log.Info("creating a replication slot, which waits for open transactions to end", "slot", s.slotName)
-	created, err := pglogrepl.CreateReplicationSlot(ctx, s.replication, name, "pgoutput",
+	created, err := pglogrepl.CreateReplicationSlot(ctx, s.replication, quote(s.slotName), "pgoutput",
 		pglogrepl.CreateReplicationSlotOptions{SnapshotAction: "EXPORT_SNAPSHOT"})
 	if sqlState(err) == stateNoFreeSlot {
 		return "", setupError("all replication slots are in use; drop one, or raise max_replication_slots and restart Postgres")

@@ -63,11 +63,8 @@ func (t Table) Unique() (columns, condition string) {
 		if c.equals == "" {
 			continue
 		}
-		name := quote(c.name)
-		if names = append(names, name); c.base != c.typeOID {
-			name += "::" + c.baseName // a domain over an enum has no operators
-		}
-		tests = append(tests, fmt.Sprintf("%s %s $%d", name, c.equals, i+1))
+		names = append(names, quote(c.name))
+		tests = append(tests, fmt.Sprintf("%s %s $%d", c.comparable(), c.equals, i+1))
 	}
 	return strings.Join(names, ", "), strings.Join(tests, " AND ")
 }

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/memvigil/memvigil/internal/merkle"
 	"github.com/memvigil/memvigil/schemas"
 )
@@ -32,8 +30,8 @@ type scanRequest struct {
 	done      chan error
 }
 
-// Scan sends the table as a scan, beside the stream, after any that is under
-// way. A scan that fails or is cancelled has no end.
+// Scan sends the table as a scan, beside the stream, under one snapshot. It
+// waits for others like it, and takes the place of a periodic one. A scan that fails or is cancelled has no end.
 func (f *Feed) Scan(ctx context.Context) (Snapshot, error) {
 	r := &scanRequest{abandoned: ctx, done: make(chan error, 1)}
 	for taken := false; !taken; {
@@ -59,45 +57,34 @@ func (f *Feed) Scan(ctx context.Context) (Snapshot, error) {
 // serveScans ends with the stream, which waits for it, so the next session's
 // scan cannot overlap one of these. life is the feed's.
 func (s *session) serveScans(streaming, life context.Context) error {
-	for {
+	for retry := (time.Time{}); streaming.Err() == nil; {
+		var r *scanRequest
 		select {
 		case <-streaming.Done():
-			return nil
-		case r := <-s.scans:
-			ctx, cancel := context.WithCancel(streaming)
-			stop := context.AfterFunc(r.abandoned, cancel)
-			err := scrub(s.takeSnapshot(ctx, life, &r.snapshot))
-			stop()
-			cancel()
-			if err != nil && streaming.Err() != nil {
-				err = fmt.Errorf("%w: the stream stopped during the scan", ErrNotStreaming)
-			}
-			r.done <- err
+		case r = <-s.scans:
+		case <-s.watch.wake:
+		case <-s.scanDue(retry):
+			r, retry = s.scanPeriodically(streaming, life)
+		}
+		if r != nil {
+			r.done <- s.serve(streaming, life, r)
 		}
 	}
+	return nil
 }
 
-// takeSnapshot never gives up on a begin or an end before life does: one that
-// landed late, inside the next scan, would make rows look deleted.
-func (s *session) takeSnapshot(ctx, life context.Context, into *Snapshot) (err error) {
-	side := &session{Feed: s.Feed, server: s.server, table: s.table, publication: s.publication}
-	if side.conn, err = pgx.ConnectConfig(ctx, s.connCfg); err != nil {
-		return err
+func (s *session) serve(streaming, life context.Context, r *scanRequest) error {
+	ctx, cancel := context.WithCancel(streaming)
+	defer cancel()
+	defer context.AfterFunc(r.abandoned, cancel)()
+	err := s.sideScan(ctx, life, func(ctx context.Context, side *session) (int, error) {
+		err := side.scanToRoot(ctx, &r.snapshot)
+		return r.snapshot.Rows, err
+	})
+	if err != nil && streaming.Err() != nil {
+		return fmt.Errorf("%w: the stream stopped during the scan", ErrNotStreaming)
 	}
-	defer hangUp(side.conn)
-	if err := s.checkCatalog(ctx, side.conn); err != nil {
-		return err
-	}
-	if err := s.emit(life, &schemas.Event{Type: schemas.TypeScan, Phase: schemas.PhaseBegin}); err != nil {
-		return err
-	}
-	if err := side.scanToRoot(ctx, into); err != nil {
-		return err
-	}
-	if err := s.checkCatalog(ctx, side.conn); err != nil {
-		return err
-	}
-	return s.emit(life, &schemas.Event{Type: schemas.TypeScan, Phase: schemas.PhaseEnd})
+	return scrub(err)
 }
 
 func (s *session) scanToRoot(ctx context.Context, into *Snapshot) (err error) {

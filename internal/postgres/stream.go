@@ -85,9 +85,7 @@ func (s *session) stream(ctx context.Context) error {
 	if err := s.start(ctx); err != nil {
 		return err
 	}
-	s.started = true
-	s.setReady(nil)
-	s.log.Info("watching the table", "table", s.table.name, "slot", s.slotName)
+	s.watching("slot", s.slotName)
 
 	done := &durable{at: s.saved.progress, moved: make(chan struct{}, 1)}
 	parcels := make(chan parcel, maxParcels)

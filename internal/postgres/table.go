@@ -24,6 +24,10 @@ type table struct {
 	keys, contents int
 	// version and expiry index columns, or are -1.
 	version, expiry int
+	// order has the places of the key's columns that its unique index covers, in the index's order.
+	order []int
+	// nullable is set if one of those may be NULL.
+	nullable bool
 	// fullIdentity is set when updates carry the whole old row.
 	fullIdentity bool
 	// withValues gives events their Value, for a vault.
@@ -39,7 +43,8 @@ type column struct {
 	typeOID uint32
 	typeMod int32
 	// stamp changes whenever the column is altered.
-	stamp uint32
+	stamp   uint32
+	notNull bool
 	valueType
 	// equals is the operator that can use a key column's index.
 	equals string
@@ -83,7 +88,7 @@ func describeTable(ctx context.Context, conn *pgx.Conn, cfg config.Postgres) (*t
 	if t.expiry >= 0 && t.columns[t.expiry].base != pgtype.TimestamptzOID {
 		return nil, setupErrorf("expires_at column %q must be timestamptz: a time needs a zone", cfg.ExpiresAt)
 	}
-	if err := t.checkKey(ctx, conn); err != nil {
+	if err := t.checkKey(ctx, conn, cfg.Streams()); err != nil {
 		return t, err
 	}
 	return t, t.describeVectors(ctx, conn, cfg)
@@ -107,7 +112,7 @@ func (t *table) find(ctx context.Context, conn *pgx.Conn, given string) error {
 	role := quote(conn.Config().User)
 	switch {
 	case errors.Is(err, pgx.ErrNoRows) || strings.HasPrefix(sqlState(err), classData):
-		return setupErrorf("table %q does not exist in database %q", given, conn.Config().Database)
+		return missingError{setupErrorf("table %q does not exist in database %q", given, conn.Config().Database)}
 	case err != nil:
 		return err
 	case kind == "p" || parent:
@@ -130,9 +135,9 @@ func (t *table) addColumn(ctx context.Context, conn *pgx.Conn, name string) erro
 		c                   = column{name: name}
 		generated, readable bool
 	)
-	err := conn.QueryRow(ctx, `SELECT attnum, xmin, atttypid, atttypmod, attgenerated <> '', has_table_privilege(attrelid, 'SELECT')
+	err := conn.QueryRow(ctx, `SELECT attnum, xmin, attnotnull, atttypid, atttypmod, attgenerated <> '', has_table_privilege(attrelid, 'SELECT')
 		FROM pg_attribute WHERE attrelid = $1 AND attname::text = $2 AND attnum > 0 AND NOT attisdropped`, t.oid, name).
-		Scan(&c.number, &c.stamp, &c.typeOID, &c.typeMod, &generated, &readable)
+		Scan(&c.number, &c.stamp, &c.notNull, &c.typeOID, &c.typeMod, &generated, &readable)
 	switch {
 	case errors.Is(err, pgx.ErrNoRows):
 		return setupErrorf("table %s has no column %q", t.name, name)
@@ -164,8 +169,8 @@ const uniqueIndexes = `SELECT array_agg(k.number ORDER BY k.place), array_agg(n.
 	WHERE i.indrelid = $1 AND i.indisunique AND i.indisvalid AND i.indimmediate AND i.indpred IS NULL AND i.indexprs IS NULL
 	GROUP BY i.indexrelid, 3 ORDER BY i.indexrelid`
 
-// checkKey requires that a key names one row, and that a delete names its key.
-func (t *table) checkKey(ctx context.Context, conn *pgx.Conn) error {
+// checkKey requires that a key names one row, and that a streamed delete names its key.
+func (t *table) checkKey(ctx context.Context, conn *pgx.Conn, streamed bool) error {
 	rows, _ := conn.Query(ctx, uniqueIndexes, t.oid)
 	indexes, err := pgx.CollectRows(rows, pgx.RowToStructByPos[uniqueIndex])
 	if err != nil {
@@ -178,12 +183,14 @@ func (t *table) checkKey(ctx context.Context, conn *pgx.Conn) error {
 		return setupErrorf("key (%s) is not unique in %s; name its primary key, or have its owner run: CREATE UNIQUE INDEX ON %[2]s (%[1]s);",
 			columnList(key), t.name)
 	}
-	if !t.fullIdentity && !slices.ContainsFunc(indexes, func(i uniqueIndex) bool { return i.Identity && subset(numbers, i.Columns) }) {
+	if streamed && !t.fullIdentity && !slices.ContainsFunc(indexes, func(i uniqueIndex) bool { return i.Identity && subset(numbers, i.Columns) }) {
 		return setupErrorf("key (%s) is not in the replica identity of %s; name its primary key, or have its owner run: ALTER TABLE %[2]s REPLICA IDENTITY FULL;",
 			columnList(key), t.name)
 	}
 	for i, number := range indexes[unique].Columns {
-		key[slices.Index(numbers, number)].equals = "OPERATOR(" + quote(indexes[unique].Schemas[i]) + ".=)"
+		place := slices.Index(numbers, number)
+		key[place].equals = "OPERATOR(" + quote(indexes[unique].Schemas[i]) + ".=)"
+		t.order, t.nullable = append(t.order, place), t.nullable || !key[place].notNull
 	}
 	return nil
 }

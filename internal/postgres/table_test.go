@@ -76,6 +76,7 @@ func TestPrintedSQLMendsTheFault(t *testing.T) {
 	}
 	r.exec(`DROP PUBLICATION memvigil_mem`)
 	mend(`CREATE PUBLICATION "memvigil_mem" FOR TABLE ONLY "public"."memories";`)
+	r.cfg.Intended = []string{"row_security:*"}
 	r.start()
 	r.expect("scan begin", row("a", `"one"`), "scan end")
 }

@@ -26,7 +26,7 @@ func (t *table) describeVectors(ctx context.Context, conn *pgx.Conn, cfg config.
 	if t.hasParts = cfg.Vectors != nil; !t.hasParts {
 		return nil
 	}
-	own := config.Postgres{Table: cfg.Table, Key: cfg.Key, Content: []string{cfg.Vectors.Column}}
+	own := config.Postgres{Table: cfg.Table, Key: cfg.Key, Content: []string{cfg.Vectors.Column}, Feed: cfg.Feed}
 	if cfg.Vectors.Table != "" {
 		own.Table = cfg.Vectors.Table
 	}
