@@ -60,6 +60,8 @@ type Store struct {
 	// Owner is the writer with the standing lease. With none, the store is unprotected.
 	Owner    string    `yaml:"owner"`
 	Postgres *Postgres `yaml:"postgres"`
+	// Debezium is the feed if it is set, and then Postgres serves only repairs.
+	Debezium *Debezium `yaml:"debezium"`
 	Audit    *Audit    `yaml:"audit"`
 	Callback *Callback `yaml:"callback"`
 	Repair   Repair    `yaml:"repair"`

@@ -76,6 +76,7 @@ func (l *loader) eachSetting(t reflect.Type, path []string, visit func([]string)
 		for name := range l.cfg.Stores {
 			l.eachSetting(t.Elem(), append(slices.Clone(path), name), visit)
 		}
+	case t.Kind() == reflect.Map:
 	case t.Kind() != reflect.Slice || t.Elem().Kind() == reflect.String:
 		visit(path)
 	}

@@ -25,6 +25,7 @@ func (c Config) Vaulted(store string) bool {
 // fillDefaults leaves a zero that was written out, for validation to refuse.
 func (l *loader) fillDefaults() {
 	l.fillPresets()
+	l.fillDebezium()
 	if l.cfg.Vault != nil && l.origins["vault.retention"] == "" {
 		l.cfg.Vault.Retention = DefaultRetention
 	}

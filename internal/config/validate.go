@@ -94,6 +94,7 @@ func (l *loader) validateStore(name string, s Store, secrets bool) {
 		l.validateAudit(name, s)
 	}
 	l.validateRepair(path, s)
+	l.validateDebezium(path, s, secrets)
 	if s.Postgres == nil {
 		return
 	}
