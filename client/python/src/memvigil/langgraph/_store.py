@@ -47,7 +47,7 @@ class VerifiedStore(BaseStore):
 
     @ttl_config.setter
     def ttl_config(self, config: Any) -> None:
-        self.inner.ttl_config = config
+        self.inner.ttl_config = config  # type: ignore[misc]
 
     async def __aenter__(self) -> VerifiedStore:
         await self.inner.__aenter__()  # type: ignore[attr-defined]

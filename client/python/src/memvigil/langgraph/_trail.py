@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Mapping
-from typing import Annotated, Any, TypedDict, TypeVar
+from typing import Annotated, Any, TypeVar
+
+from typing_extensions import TypedDict  # as LangGraph's states use, which cannot be mixed with typing's
 
 from .._events import LINEAGE_CUT
 
