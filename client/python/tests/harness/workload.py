@@ -29,47 +29,82 @@ Mix = Mapping[str, tuple[float, Callable[[random.Random], object]]]
 Agent = Callable[[Any], AbstractContextManager[Mix]]
 
 
+class _Fleet:
+    """Agents that work while there is work, and come straight back when restarted, as under a supervisor."""
+
+    def __init__(self, p: Pipeline, agent: Agent, seed: int) -> None:
+        self.done: Counter[str] = Counter()
+        self._p, self._token, self._agent, self._seed = p, p.token, agent, seed
+        self._lock, self._work = threading.Lock(), threading.Semaphore(0)
+        self._given, self._life, self._over = 0, 0, False
+        self._pool = ThreadPoolExecutor(AGENTS)
+        self._running = [self._pool.submit(self._live, number) for number in range(AGENTS)]
+
+    def _live(self, number: int) -> None:
+        rng, spool = random.Random(f"{self._seed}/{number}"), self._p.folder / f"agent-{number}"
+        while not self._over:
+            life = self._life
+            with closing(self._p.client(spool=spool, token=self._token)) as client, self._agent(client) as mix:
+                while life == self._life:
+                    if self._work.acquire(timeout=0.1):
+                        [name] = rng.choices(list(mix), [weight for weight, _ in mix.values()])
+                        mix[name][1](rng)
+                        with self._lock:
+                            self.done[name] += 1
+                if self._over:
+                    client.flush()
+
+    def do(self, share: float, meanwhile: Callable[[], object]) -> None:
+        """Do a share of the operations, and call meanwhile when a third of them are done."""
+        count = round(OPERATIONS * share)
+        self._work.release(count)
+        self._await(self._given + count // 3)
+        meanwhile()
+        self._given += count
+        self._await(self._given)
+
+    def _await(self, total: int) -> None:
+        while True:
+            with self._lock:
+                if self.done.total() >= total:
+                    return
+            for each in self._running:
+                if each.done():
+                    each.result()
+            time.sleep(0.02)
+
+    def restart(self) -> None:
+        self._life += 1
+
+    def close(self) -> None:
+        self._over = True
+        self.restart()
+        self._pool.shutdown()
+        for each in self._running:
+            each.result()
+
+
 def run_honestly(p: Pipeline, agent: Agent, *, seed: int = 1) -> Counter[str]:
     """Do OPERATIONS operations from AGENTS threads, and count them. An exception in one fails the run.
 
-    The pipeline is restarted under load, and later killed and left down. Every agent is restarted between any two
-    phases, so one restart is within the outage. It returns once the spools have drained and all has been judged.
+    The pipeline is restarted under load, and later killed and left down. The agents are restarted before, within
+    and after that outage. It returns once the spools have drained and all has been judged.
     """
-    done: Counter[str] = Counter()
-    lock = threading.Lock()
-
-    def work(number: int, phase: int, count: int, drain: bool) -> None:
-        rng = random.Random(f"{seed}/{number}/{phase}")
-        with closing(p.client(spool=p.folder / f"agent-{number}", token=token)) as client, agent(client) as mix:
-            for name in rng.choices(list(mix), [weight for weight, _ in mix.values()], k=count):
-                mix[name][1](rng)
-                with lock:
-                    done[name] += 1
-            if drain:
-                client.flush()
 
     def restart() -> None:
         p.stop()
         p.start()
 
-    def end_outage() -> None:
+    with closing(_Fleet(p, agent, seed)) as fleet:
+        fleet.do(0.25, fleet.restart)
+        fleet.do(0.2, restart)
+        fleet.do(0.15, p.kill)
+        fleet.do(0.1, fleet.restart)
         time.sleep(OUTAGE)
-        p.start()
-
-    token = p.token
-    phases = [(0.3, None), (0.2, restart), (0.15, p.kill), (0.1, end_outage), (0.25, None)]
-    with ThreadPoolExecutor(AGENTS) as pool:
-        for phase, (share, disturb) in enumerate(phases):
-            count, target = -int(-OPERATIONS * share // AGENTS), done.total() + OPERATIONS * share / 3
-            agents = [pool.submit(work, n, phase, count, phase == len(phases) - 1) for n in range(AGENTS)]
-            while disturb and done.total() < target and not any(each.done() for each in agents):
-                time.sleep(0.02)
-            if disturb:
-                disturb()
-            for each in agents:
-                each.result()
+        fleet.do(0.1, p.start)
+        fleet.do(0.2, fleet.restart)
     p.settle()
-    return done
+    return fleet.done
 
 
 def raised(p: Pipeline, severity: str) -> Counter[str]:
