@@ -34,15 +34,18 @@ type common struct {
 	Keys       int    `default:"1000000" help:"Keys in the store."`
 	Partitions int    `default:"8" help:"Partitions of the events topic."`
 	Seed       uint64 `default:"1" help:"Seed of the workloads."`
+	Python     string `placeholder:"FILE" help:"A Python with the client and LangGraph. The default is the one that make python-env sets up."`
 }
 
 type suite struct {
-	Names    []string      `arg:"" optional:"" help:"Benchmarks to run: detector, latency, distrust, repair. The default is all."`
+	Names    []string      `arg:"" optional:"" help:"Benchmarks to run: detector, latency, distrust, repair, wrapper, enrol. The default is all."`
 	Common   common        `embed:""`
 	Detector detectorBench `embed:"" prefix:"detector-" group:"detector"`
 	Latency  latencyBench  `embed:"" prefix:"latency-" group:"latency"`
 	Distrust distrustBench `embed:"" prefix:"distrust-" group:"distrust"`
 	Repair   repairBench   `embed:"" prefix:"repair-" group:"repair"`
+	Wrapper  wrapperBench  `embed:"" prefix:"wrapper-" group:"wrapper"`
+	Enrol    enrolBench    `embed:"" prefix:"enrol-" group:"enrol"`
 }
 
 type entry struct {
@@ -51,7 +54,10 @@ type entry struct {
 }
 
 func (s *suite) all() []entry {
-	return []entry{{"detector", &s.Detector}, {"latency", &s.Latency}, {"distrust", &s.Distrust}, {"repair", &s.Repair}}
+	return []entry{
+		{"detector", &s.Detector}, {"latency", &s.Latency}, {"distrust", &s.Distrust}, {"repair", &s.Repair},
+		{"wrapper", &s.Wrapper}, {"enrol", &s.Enrol},
+	}
 }
 
 func main() {
@@ -122,7 +128,7 @@ func build(ctx context.Context, bin string) error {
 	const commands = "github.com/memvigil/memvigil/cmd/"
 	slog.Info("building the binaries")
 	cmd := exec.CommandContext(ctx, "go", "build", "-o", bin+string(filepath.Separator),
-		commands+"ingest", commands+"detector", commands+"reconciler")
+		commands+"ingest", commands+"detector", commands+"reconciler", commands+"memvigil")
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("build the binaries: %w\n%s", err, output)
 	}

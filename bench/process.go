@@ -48,10 +48,12 @@ func (r *rig) start(role, program string, args ...string) (*process, error) {
 		return nil, err
 	}
 	defer log.Close()
+	if len(r.brokers) > 0 {
+		args = append(args, "--brokers", strings.Join(r.brokers, ","))
+	}
 	p.cmd = exec.Command(program, append(args, "--data", p.data, "--listen", address,
-		"--brokers", strings.Join(r.brokers, ","), "--topic-prefix", r.topology.Prefix, "--partitions", strconv.Itoa(r.Partitions))...)
-	// The caller's settings may name a real deployment.
-	p.cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "MEMVIGIL_") })
+		"--topic-prefix", r.topology.Prefix, "--partitions", strconv.Itoa(r.Partitions))...)
+	p.cmd.Env = cleanEnv()
 	p.cmd.Stdout, p.cmd.Stderr = log, log
 	dieWithParent(p.cmd)
 	if err := p.cmd.Start(); err != nil {
@@ -64,6 +66,11 @@ func (r *rig) start(role, program string, args ...string) (*process, error) {
 		}
 	}()
 	return p, nil
+}
+
+// cleanEnv leaves out the caller's settings, which may name a real deployment.
+func cleanEnv() []string {
+	return slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "MEMVIGIL_") })
 }
 
 func freeAddress() (string, error) {

@@ -26,7 +26,7 @@ const (
 	pollEvery = 100 * time.Millisecond
 )
 
-// rig is what one benchmark has to itself: a new broker and a folder.
+// rig is what one benchmark has to itself: a folder and, if it needs one, a new broker.
 type rig struct {
 	common
 	bin, dir string
@@ -41,27 +41,29 @@ func runOnRig(ctx context.Context, b entry, flags common, bin, dir string, resul
 		return err
 	}
 	defer os.RemoveAll(dir)
-	slog.Info("starting Kafka", "for", b.name)
-	broker, err := testenv.StartKafka(ctx, testenv.KafkaOptions{Benchmark: true})
-	if err != nil {
-		return err
+	r := &rig{common: flags, bin: bin, dir: dir,
+		topology: topology.Topology{Prefix: config.Default().TopicPrefix, Partitions: flags.Partitions}}
+	if _, alone := b.benchmark.(interface{ needsNoBroker() }); !alone {
+		slog.Info("starting Kafka", "for", b.name)
+		broker, err := testenv.StartKafka(ctx, testenv.KafkaOptions{Benchmark: true})
+		if err != nil {
+			return err
+		}
+		defer broker.Stop()
+		log, err := streams.OpenKafka(ctx, streams.KafkaConfig{Brokers: broker.Brokers, ClockTopic: r.topology.Prefix + "clock"})
+		if err != nil {
+			return err
+		}
+		defer log.Close()
+		r.brokers, r.topology.Log = broker.Brokers, log
+		if err := r.createTopics(ctx); err != nil {
+			return err
+		}
 	}
-	defer broker.Stop()
-	prefix := config.Default().TopicPrefix
-	log, err := streams.OpenKafka(ctx, streams.KafkaConfig{Brokers: broker.Brokers, ClockTopic: prefix + "clock"})
-	if err != nil {
-		return err
-	}
-	defer log.Close()
-
-	r := &rig{common: flags, bin: bin, dir: dir, brokers: broker.Brokers,
-		topology: topology.Topology{Log: log, Prefix: prefix, Partitions: flags.Partitions}}
 	ctx, r.fail = context.WithCancelCause(ctx)
 	defer r.fail(nil)
-	if err := r.createTopics(ctx); err != nil {
-		return err
-	}
-	if err = b.run(ctx, r, results); err != nil && ctx.Err() != nil {
+	err := b.run(ctx, r, results)
+	if err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	return err
