@@ -23,7 +23,6 @@ const (
 )
 
 var (
-	errNoTopic     = errors.New("no such topic")
 	errNoPartition = errors.New("no such partition")
 	errDamaged     = errors.New("the log is damaged")
 

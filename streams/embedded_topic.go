@@ -128,7 +128,7 @@ func (e *embedded) ensure(ctx context.Context, want Topic) error {
 		return err
 	}
 	have, err := e.topic(want.Name)
-	if errors.Is(err, errNoTopic) {
+	if errors.Is(err, ErrNoTopic) {
 		if err = e.write(ctx, e.creation(want)); err == nil {
 			have, err = e.topic(want.Name)
 		}
@@ -169,7 +169,7 @@ func (e *embedded) topic(name string) (*embeddedTopic, error) {
 	}
 	topic, ok := e.topics.Load(name)
 	if !ok {
-		return nil, errNoTopic
+		return nil, ErrNoTopic
 	}
 	return topic.(*embeddedTopic), nil
 }

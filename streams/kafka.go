@@ -177,7 +177,7 @@ func (k *kafkaLog) layout(ctx context.Context, topic string) ([]metadata.Respons
 	}
 	found := cluster.Topics[0]
 	if kafka.Error(found.ErrorCode) == kafka.UnknownTopicOrPartition {
-		return nil, errNoTopic
+		return nil, ErrNoTopic
 	}
 	return found.Partitions, brokerError(found.ErrorCode)
 }

@@ -86,7 +86,7 @@ func isAny(err error, targets ...error) bool {
 	return false
 }
 
-func missing(err error) bool { return isAny(err, errNoTopic, errNoPartition) }
+func missing(err error) bool { return isAny(err, ErrNoTopic, errNoPartition) }
 
 func retriable(err error) bool {
 	if code, ok := errors.AsType[kafka.Error](err); ok {

@@ -17,6 +17,8 @@ var (
 	ErrOutOfRange = errors.New("offset is out of range")
 	// ErrTooLarge means that a record is over MaxRecordBytes. Nothing was appended.
 	ErrTooLarge = errors.New("record is too large")
+	// ErrNoTopic means that a topic does not exist.
+	ErrNoTopic = errors.New("no such topic")
 	// ErrClosed means that the log has been closed.
 	ErrClosed = errors.New("log is closed")
 )

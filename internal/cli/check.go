@@ -93,6 +93,12 @@ func storeText(s config.Store) string {
 	if p := s.Postgres; p != nil {
 		feed = fmt.Sprintf("Postgres table %s (key %s; content %s)", p.Table, strings.Join(p.Key, ", "), strings.Join(p.Content, ", "))
 	}
+	if d := s.Debezium; d != nil {
+		feed = fmt.Sprintf("Debezium topic %s (key %s; content %s)", d.Topic, strings.Join(d.Key, ", "), strings.Join(d.Content, ", "))
+		if d.HeartbeatTopic == "" {
+			feed += ", NO HEARTBEATS: a connector that stops cannot be noticed"
+		}
+	}
 	if s.Audit != nil {
 		feed += ", audited every " + s.Audit.Every.String()
 	}

@@ -85,8 +85,12 @@ func watchStores(reg prometheus.Registerer, stores []*store) {
 			})
 		}
 		gauge("memvigil_store_unprotected", "1 if a configured store has no owner.", s.unprotected)
+		const feedReady, feedHelp = "memvigil_store_feed_ready", "1 if a store's Postgres or Debezium feed is streaming."
+		if s.debezium != nil {
+			gauge(feedReady, feedHelp, func() bool { return s.debezium.Ready() == nil })
+		}
 		if s.feed != nil {
-			gauge("memvigil_store_feed_ready", "1 if a store's Postgres feed is enrolled and streaming.", func() bool { return s.feed.Ready() == nil })
+			gauge(feedReady, feedHelp, func() bool { return s.feed.Ready() == nil })
 			watchFeed(reg, s)
 		}
 	}

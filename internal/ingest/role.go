@@ -89,6 +89,9 @@ func newRole(cfg config.Config, t topology.Topology, reg prometheus.Registerer, 
 	if err := r.keeper.follow(r.stores); err != nil {
 		return nil, err
 	}
+	if err := r.followDebezium(cfg, reg); err != nil {
+		return nil, err
+	}
 	r.auditor = newAuditor(t, r.metrics.count(r.appender, "audit"), r.stores, limits)
 	watchStores(reg, r.stores)
 	r.life, r.end = context.WithCancel(context.Background())

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/memvigil/memvigil/internal/config"
+	"github.com/memvigil/memvigil/internal/debezium"
 	"github.com/memvigil/memvigil/internal/postgres"
 	"github.com/memvigil/memvigil/schemas"
 	"github.com/memvigil/memvigil/topology"
@@ -25,6 +26,8 @@ type store struct {
 	settings    schemas.Settings
 	// feed is nil if the store's changes come by HTTP or a topic.
 	feed *postgres.Feed
+	// debezium is the feed instead, if the store has that section.
+	debezium *debezium.Feed
 	// audit is nil if it has no schedule.
 	audit *config.Audit
 }
@@ -50,6 +53,10 @@ func newStore(name string, cfg config.Store, dir string, sink postgres.Sink) (s 
 		if err := e.Validate(); err != nil {
 			return nil, s.named(err)
 		}
+	}
+	if cfg.Debezium != nil {
+		s.settings.FeedTimeout = debezium.FeedTimeout(cfg)
+		return s, nil
 	}
 	if cfg.Postgres == nil {
 		return s, nil
@@ -87,6 +94,9 @@ func declare(ctx context.Context, sink postgres.Sink, stores []*store) error {
 }
 
 func (s *store) runFeed(ctx context.Context) error {
+	if s.debezium != nil {
+		return s.named(s.debezium.Run(ctx))
+	}
 	if s.feed == nil {
 		return nil
 	}
@@ -95,6 +105,9 @@ func (s *store) runFeed(ctx context.Context) error {
 
 // ready lets a store wait for its table, or the others could not be used until it came.
 func (s *store) ready() error {
+	if s.debezium != nil {
+		return s.debeziumReady()
+	}
 	if s.feed == nil || s.feed.Status().Waiting {
 		return nil
 	}

@@ -73,7 +73,7 @@ func (e *Engine) open(name string, cfg config.Store) (*store, error) {
 		if err != nil {
 			return nil, err
 		}
-		s.items, s.mover, s.captured, s.closers = table, table.Mover(), true, append(s.closers, table.Close)
+		s.items, s.mover, s.captured, s.closers = table, table.Mover(), cfg.Debezium == nil, append(s.closers, table.Close)
 	}
 	return s, nil
 }

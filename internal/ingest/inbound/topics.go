@@ -94,7 +94,7 @@ func fedStores(cfg config.Config, grant access.Grant) []string {
 	}
 	var stores []string
 	for name, store := range cfg.Stores {
-		if store.Postgres == nil {
+		if store.Postgres == nil && store.Debezium == nil {
 			stores = append(stores, name)
 		}
 	}
