@@ -23,6 +23,8 @@ type parts struct {
 	Dropped instant  `cbor:"3,keyasint,omitempty"`
 	// Listed is when the last scan that listed them all began.
 	Listed instant `cbor:"4,keyasint,omitempty"`
+	// Crowded is set while the key may have parts that List lacks.
+	Crowded bool `cbor:"5,keyasint,omitempty"`
 }
 
 // part holds prints, where zero is none.
@@ -59,18 +61,21 @@ func (j *Judge) Feed(e *schemas.Event) {
 		return
 	}
 	for _, shown := range *e.Parts {
-		j.showPart(o, k.Parts.find(model.Fingerprint(shown.Name)), model.ContentOf(shown.Hash).Print(), o.At)
+		j.showPart(o, k.Parts.changed(shown.Name), model.ContentOf(shown.Hash).Print(), o.At)
 	}
 	k.Parts.land(o.At.Add(-j.Settings.ReadLag))
 }
 
-// find makes room for a new part by dropping one that is gone. Past the limit it returns nil.
+// find makes room for a new part by dropping one that is gone, or else explained. If none is, it returns nil.
 func (ps *parts) find(name uint64) *part {
 	if i := slices.IndexFunc(ps.List, func(p *part) bool { return p.Name == name }); i >= 0 {
 		return ps.List[i]
 	}
 	if len(ps.List) >= 2*schemas.MaxParts {
 		i := slices.IndexFunc(ps.List, func(p *part) bool { return p.Has == 0 && p.Due == 0 })
+		if i < 0 {
+			i, ps.Crowded = slices.IndexFunc(ps.List, func(p *part) bool { return p.Due == 0 }), true
+		}
 		if i < 0 {
 			return nil
 		}
@@ -103,6 +108,9 @@ func (j *Judge) listParts(o *Observation, listed []schemas.Part) {
 	raced := func(w *Write) bool { return !w.Adopted && (w.Ended == 0 || w.EndAt.Add(j.Settings.ReadLag) >= o.Began) }
 	if k.expected(o.Content) == nil || slices.ContainsFunc(k.Writes, raced) || slices.ContainsFunc(ps.Flights, raced) ||
 		slices.ContainsFunc(ps.List, func(p *part) bool { return p.By == schemas.TypeChange && p.At >= o.Began }) {
+		return
+	}
+	if j.listCrowded(o, listed) {
 		return
 	}
 	prints := map[uint64]uint64{}
