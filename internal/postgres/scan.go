@@ -48,12 +48,21 @@ func (s *session) pinTable(ctx context.Context, snapshot string) error {
 			return err
 		}
 	}
-	if _, err := s.conn.Exec(ctx, "SELECT FROM ONLY "+s.table.name+" LIMIT 0"); err != nil {
+	for _, t := range s.table.watched() {
+		if err := s.pin(ctx, t); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *session) pin(ctx context.Context, t *table) error {
+	if _, err := s.conn.Exec(ctx, "SELECT FROM ONLY "+t.name+" LIMIT 0"); err != nil {
 		return err
 	}
 	var same bool
 	err := s.conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_class
-		WHERE oid = $1 AND oid = to_regclass($2) AND relfilenode = pg_relation_filenode(oid))`, s.table.oid, s.table.name).Scan(&same)
+		WHERE oid = $1 AND oid = to_regclass($2) AND relfilenode = pg_relation_filenode(oid))`, t.oid, t.name).Scan(&same)
 	if err == nil && !same {
 		return errRewritten
 	}
