@@ -8,6 +8,7 @@ from fake_server import dict_store, fake_fixture  # noqa: F401
 import memvigil
 from memvigil import _held, _reads, _runner, _spool
 from memvigil._http import Http
+from memvigil._ledger import Ledger, Write
 from memvigil._stats import Counts
 
 VERSION_1 = (
@@ -187,3 +188,15 @@ def test_a_refused_event_is_set_aside_but_a_refused_token_loses_nothing(fake, ca
     aside = [json.loads(line) for line in (fake.folder / "refused.jsonl").read_text().splitlines()]
     assert [(e["type"], e["key"]) for e in aside] == [("intent", "b"), ("ack", "b")]
     assert client.stats().set_aside == 2 and "refused.jsonl" in caplog.text
+
+
+def test_a_long_spool_drains_in_order(fake):
+    client = fake.client()
+    fake.status = 503
+    keys = [str(n) for n in range(700)]
+    with Ledger(client, "mem").writing([Write(key, 1) for key in keys]):
+        pass
+    fake.status = 200
+    assert client.flush() and not client.stats().spool_bytes
+    assert fake.story() == [f"{kind} {key}" for kind in ("intent", "ack") for key in keys]
+    assert max(map(len, fake.requests)) == 500

@@ -1,6 +1,7 @@
 """Gets events to the server in order: what is spooled, then waiting acks, then the call's own."""
 
 import math
+import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -31,6 +32,8 @@ class Link:
         self.held = Held(folder, self.counts) if folder else None
         meanwhile = "writes are spooled and reads are served unverified" if folder else "reads and writes fail"
         self.outage = Outage(http, self.counts, meanwhile)
+        # Keeps two threads from spooling the same ack.
+        self._spooling = threading.Lock()
 
     def stats(self) -> Stats:
         return self.counts.stats(self.outage.down or self.outage.reads_paused(), self.spool.size() if self.spool else 0)
@@ -56,7 +59,7 @@ class Link:
         except Unavailable:
             if not self.spool:
                 raise
-            with self.outbox.ahead_of(batch) as outcomes:
+            with self._spooling, self.outbox.ahead_of(batch) as outcomes:
                 self.spool.add([*outcomes, *batch], intents=True)
             tried.extend(batch)
 
@@ -90,8 +93,9 @@ class Link:
     def shelve(self) -> None:
         """Moves waiting acks to the spool. If it has no room, they go on waiting."""
         if self.spool and self.outbox:
-            with suppress(MemvigilError), self.outbox.ahead_of(None) as outcomes:
-                self.spool.add(outcomes, intents=False)
+            with suppress(MemvigilError), self._spooling, self.outbox.ahead_of(None) as outcomes:
+                if outcomes:
+                    self.spool.add(outcomes, intents=False)
 
     def _send(self, events: Sequence[Event], reads: bool = False) -> list[dict[str, Any]]:
         asked = math.inf

@@ -18,6 +18,8 @@ from ._stats import Counts, log
 MAX_SPOOL_BYTES = 64 << 20
 MAX_REFUSED_BYTES = 8 << 20
 LOCK_WAIT = 10.0
+# A drain starts small, so that it gets on even where a whole batch would time out.
+FIRST_BATCH = 64
 
 _HEADER = b"memvigil-spool 1 %016d\n"
 _START = len(_HEADER % 0)
@@ -68,8 +70,10 @@ class Spool:
             return
         try:
             with _files.locked(self._folder / "drain.lock", wait):
+                count = FIRST_BATCH
                 while True:
-                    events, damaged, end, last = self._next()
+                    events, damaged, end, last = self._next(count)
+                    count = min(4 * count, BATCH_EVENTS)
                     if events:
                         send(events)
                     self._advance(end)
@@ -103,12 +107,12 @@ class Spool:
             return _START  # Empty, or torn by a crash.
         raise MemvigilError(f"{self._path} is not in version 1 of the spool's format; drain it with what wrote it")
 
-    def _next(self) -> tuple[list[Event], int, int, bool]:
+    def _next(self, count: int) -> tuple[list[Event], int, int, bool]:
         events: list[Event] = []
         damaged = 0
         with _files.locked(self._path, LOCK_WAIT) as fd, open(fd, "rb", closefd=False) as file:
             start = end = file.seek(self._offset(fd))
-            while len(events) < BATCH_EVENTS and end - start < BATCH_BYTES and (record := file.readline()):
+            while len(events) < count and end - start < BATCH_BYTES and (record := file.readline()):
                 end += len(record)
                 if line := _files.unseal(record):
                     events.append(Event(line))
