@@ -38,7 +38,7 @@ func (s *session) lookUp(ctx context.Context, keys []string) error {
 				change = *row
 				change.Op = schemas.OpPut
 			}
-			change.Type, change.At = schemas.TypeChange, schemas.TimeOf(time.Now())
+			change.Type, change.At = schemas.TypeChange, began
 			if events = append(events, &change); found[key] != nil && s.listing.Load() {
 				events = append(events, found[key])
 			}
