@@ -65,7 +65,8 @@ lint-go:
 
 lint-python: python-env
 	cd $(PYTHON_PROJECT) && "$(PYTHON_ENV)/bin/ruff" check --config pyproject.toml $(abspath $(PYTHON_FILES))
-	"$(PYTHON_ENV)/bin/mypy" --strict --config-file $(PYTHON_PROJECT)/pyproject.toml --cache-dir "$(CACHE)/mypy" $(PYTHON_SOURCE)
+	MYPYPATH=$(PYTHON_PROJECT)/src "$(PYTHON_ENV)/bin/mypy" --strict --explicit-package-bases \
+		--config-file $(PYTHON_PROJECT)/pyproject.toml --cache-dir "$(CACHE)/mypy" $(PYTHON_SOURCE)
 
 bench: python-env
 	go run ./bench
