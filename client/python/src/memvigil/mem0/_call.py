@@ -30,6 +30,8 @@ class Call:
     kind: Kind
     # The rows that were verified and handed to mem0, by store and key.
     passed: dict[tuple[str, str], Seen] = field(default_factory=dict)
+    # The memories that add() shows to the language model.
+    shown: list[Seen] = field(default_factory=list)
     # The hash of each memory that it wrote, or None for one that it deleted.
     written: dict[str, str | None] = field(default_factory=dict)
     # The memories that it updated and whose text it kept.

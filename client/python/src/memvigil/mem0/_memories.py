@@ -38,6 +38,12 @@ class Memories(Collection):
                 row = _table.get(self.table, key)
                 return _table.Row(key, scope_of(row and row.payload))
 
+    def search(self, query: str, vectors: Vector, top_k: int | None = 5, filters: Any = None) -> Any:
+        rows = super().search(query, vectors, top_k, filters)
+        if call := _call.during("add"):
+            call.shown += [call.passed[self.ledger.store, row.id] for row in rows]
+        return rows
+
     def list(self, filters: Any = None, top_k: int | None = 100) -> Any:
         if _call.during("delete"):  # delete_all takes only the ids, and must reach what is withheld
             return self.table.list(filters=filters, top_k=top_k)
@@ -60,7 +66,7 @@ class Memories(Collection):
     @contextmanager
     def _writing(self, writes: Sequence[Write]) -> Iterator[None]:
         if self._cite_context and (call := _call.during("add")):
-            shown = [Parent(store, key, seen.hash) for (store, key), seen in call.passed.items()]
+            shown = [Parent(self.ledger.store, seen.key, seen.hash) for seen in call.shown]
             writes = [replace(write, derived_from=shown) for write in writes]
         with _call.accounted([write.key for write in writes]), self.ledger.writing(writes):
             yield
