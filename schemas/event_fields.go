@@ -84,6 +84,7 @@ var settingFields = fields[Event]{
 	setting("index_of", nameKind, func(s *Settings) **string { return &s.IndexOf }),
 	setting("max_lag", longKind.where(notNegative), func(s *Settings) **int64 { return &s.MaxLag }),
 	setting("compaction_cycle", durationKind, func(s *Settings) **time.Duration { return &s.CompactionCycle }),
+	setting("sampled", boolKind, func(s *Settings) **bool { return &s.Sampled }),
 	setting("mode", oneOf(ModeObserve, ModeQuarantine, ModeRepair), func(s *Settings) **string { return &s.Mode }),
 	setting("repair_delay", durationKind, func(s *Settings) **time.Duration { return &s.RepairDelay }),
 }

@@ -21,6 +21,7 @@ type Settings struct {
 	IndexOf            *string        `yaml:"index_of"`
 	MaxLag             *int64         `yaml:"max_lag"`
 	CompactionCycle    *time.Duration `yaml:"compaction_cycle"`
+	Sampled            *bool          `yaml:"sampled"`
 	Mode               *string        `yaml:"mode"`
 	RepairDelay        *time.Duration `yaml:"repair_delay"`
 }

@@ -64,6 +64,9 @@ func newStore(name string, cfg config.Store, dir string, sink postgres.Sink) (s 
 	if s.settings.FeedTimeout == nil {
 		s.settings.FeedTimeout = new(postgresFeedTimeout)
 	}
+	if s.settings.Sampled == nil {
+		s.settings.Sampled = new(!cfg.Postgres.Streams())
+	}
 	if s.audit = cfg.Audit; s.audit != nil && s.settings.AuditInterval == nil {
 		s.settings.AuditInterval = new(missedAudits * s.audit.Every)
 	}

@@ -68,6 +68,10 @@ func (j *Judge) settle() {
 func (j *Judge) replace(w, by *Write) {
 	k := j.Key
 	w.Gone, w.GoneAt, w.GoneBy = k.next(), j.now(), by.Seq
+	if j.Settings.Sampled && w.Confirmed != 0 && w.Content.Present() && by.Content != model.Absent && w.expired(j.now()) {
+		// It may have been swept first, which only a stream would show.
+		k.History.add(held{Print: model.Absent.Print(), Until: j.now()})
+	}
 	if w.Assumed && !by.Adopted && !j.Store.Enrolled {
 		k.UnknownUntil = j.now()
 	}
@@ -141,7 +145,7 @@ func (j *Judge) adoptObserved(o *Observation) *Write {
 			return false
 		case w.Confirmed > o.Seq:
 			return true
-		case w.Adopted, o.Content == model.Absent && w.expired(o.At):
+		case w.Adopted, j.swept(w, o):
 			return false
 		case o.isChange():
 			return w.Seq > j.Key.Feed.Proven
@@ -149,4 +153,10 @@ func (j *Judge) adoptObserved(o *Observation) *Write {
 			return w.Ended == 0 || w.EndAt > o.Began
 		}
 	})
+}
+
+// swept reports whether the absence that o shows is w's expiry, and not that of the write before it.
+func (j *Judge) swept(w *Write, o *Observation) bool {
+	after := w.Seq <= j.Key.Feed.Proven || (len(o.Position) == 0 && w.Ended != 0 && w.EndAt < o.Began)
+	return o.Content == model.Absent && w.expired(o.At) && after
 }

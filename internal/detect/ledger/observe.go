@@ -106,14 +106,19 @@ func (j *Judge) unchanged(w *Write, o *Observation) {
 	k := j.Key
 	j.learn(w, o)
 	w.Assumed, k.Verified = false, max(k.Verified, o.At)
-	if w.ExpiresAt != 0 {
+	if w.ExpiresAt != 0 && (w.Adopted || (o.isChange() && w.Ended != 0 && o.At > w.EndAt.Add(j.Settings.ReadLag))) {
 		// A refresh may put expiry off. Bringing it forward would be a way to delete unseen.
+		// The write's own change is no refresh: its writer may know that one can come sooner.
 		w.ExpiresAt = max(w.ExpiresAt, o.ExpiresAt)
 	}
 	if o.isChange() {
 		k.Feed.ExpiresAt = w.ExpiresAt
 	} else {
 		j.pick(w, o)
+		if o.Type == schemas.TypeRow && k.Feed.Content == model.Unnamed && (w.Adopted || w.EndAt < j.Store.Watched) {
+			// A gap forgot what the feed had shown, and a touch of it may come after the agent has replaced it.
+			k.Feed.Content, k.Feed.ExpiresAt = o.Content, w.ExpiresAt
+		}
 	}
 	j.fits(o)
 	j.shows(w, o)

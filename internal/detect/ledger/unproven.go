@@ -37,7 +37,7 @@ func (j *Judge) checkPuts() {
 		}
 		acked := w.ProveBy.Add(-j.Settings.WriteTimeout)
 		w.ProveBy = 0
-		if w.Seq <= k.Feed.Proven || acked < j.Store.Watched || (w.Content == k.Feed.Content && !w.Nameless) {
+		if w.Seq <= k.Feed.Proven || acked < j.Store.Watched || (w.Content == k.Feed.Content && !w.Nameless) || j.unseeable(w) {
 			continue
 		}
 		i := slices.IndexFunc(k.Lost, func(l lost) bool { return l.Content == w.Content })
@@ -68,4 +68,14 @@ func (j *Judge) closeProven() {
 		}
 		return l.Seq <= k.Feed.Proven
 	})
+}
+
+// unseeable reports whether w may have come and gone between two looks of a
+// sampled feed: it has expired, or overlapped a write that was shown.
+func (j *Judge) unseeable(w *Write) bool {
+	k := j.Key
+	return j.Settings.Sampled && ((k.Feed.Content == model.Absent && w.expired(j.Store.Heartbeat)) ||
+		slices.ContainsFunc(k.Writes, func(shown *Write) bool {
+			return !shown.Adopted && shown.Seq == k.Feed.Proven && !shown.endedBefore(w, j.Settings.ReadLag)
+		}))
 }

@@ -25,7 +25,8 @@ type Settings struct {
 	MaxLag             int64         `cbor:"15,keyasint,omitempty"`
 	CompactionCycle    time.Duration `cbor:"16,keyasint,omitempty"`
 	// Mode is empty until it is set, which means quarantine.
-	Mode string `cbor:"17,keyasint,omitempty"`
+	Mode    string `cbor:"17,keyasint,omitempty"`
+	Sampled bool   `cbor:"18,keyasint,omitempty"`
 }
 
 // DefaultSettings are those of a store that nobody has declared.
@@ -60,6 +61,7 @@ func (s *Settings) Change(c *schemas.Settings) {
 	set(&s.MaxLag, c.MaxLag)
 	set(&s.CompactionCycle, c.CompactionCycle)
 	set(&s.Mode, c.Mode)
+	set(&s.Sampled, c.Sampled)
 }
 
 func set[T any](field, value *T) {
