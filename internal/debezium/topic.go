@@ -65,9 +65,9 @@ func (s *session) awaitTopic(ctx context.Context) error {
 			return nil
 		}
 		if s.setReady(missing); time.Since(began) > s.limits.topicWait {
-			err = s.blind(ctx, missing)
+			_ = s.blind(ctx, missing) // It fails only when ctx ends.
 		}
-		if err = errors.Join(err, sleep(ctx, s.limits.poll)); err != nil {
+		if err := sleep(ctx, 4*s.limits.poll); err != nil {
 			return err
 		}
 	}
