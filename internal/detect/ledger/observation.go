@@ -44,6 +44,11 @@ func (s *Store) Observed(e *schemas.Event) *Observation {
 
 func (o *Observation) isChange() bool { return o.Type == schemas.TypeChange }
 
+// sweeps reports whether o is the deletion of content that had expired by then.
+func (o *Observation) sweeps(expiry instant) bool {
+	return o.isChange() && o.Content == model.Absent && expiry != 0 && o.At >= expiry
+}
+
 // uncanonical reports whether o came from a feed that hashes in its own way.
 func (o *Observation) uncanonical(s *model.Settings) bool {
 	return !s.Canonical && (o.isChange() || o.Type == schemas.TypeRow)

@@ -29,6 +29,9 @@ func (j *Judge) Observe(o *Observation) (retry bool) {
 	}
 	j.seen(o)
 	switch {
+	case o.sweeps(expiry) && j.Key.unshown():
+		// It may be the sweep's and not a forget's, so it must use up no write.
+		j.adoptObserved(o).Swept = true
 	case j.owed(o), j.ledgered(o, j.candidates(o)):
 		return !o.isChange() && j.mayYield(k.expected(o.Content))
 	case o.isChange() && k.expected(o.Content) != nil:
@@ -188,7 +191,7 @@ func (j *Judge) raced(o *Observation) bool {
 // notOurs is L5, and adopts o if so. expiry is that of what the feed showed before o.
 func (j *Judge) notOurs(o *Observation, expiry instant) bool {
 	k, rule, absent := j.Key, j.governing(j.now()), o.Content == model.Absent
-	swept := absent && ((o.isChange() && expiry != 0 && o.At >= expiry) || k.anyExpected(func(w *Write) bool { return w.expired(o.At) }))
+	swept := o.sweeps(expiry) || (absent && k.anyExpected(func(w *Write) bool { return w.expired(o.At) }))
 	unknown := !k.known() && (absent || (!o.isChange() && !j.Store.Enrolled))
 	if !rule.delegated && (rule.lease != nil || k.Intended) && !swept && !unknown {
 		return false
