@@ -51,7 +51,8 @@ func TestAnAuditFindsWhatGotRoundTheStream(t *testing.T) {
 
 			must(t, r.sql(`ALTER TABLE memories ALTER body TYPE text USING replace(body, 'landlord', 'thief')`))
 			r.outcome(r.submit(auditMem).ID, "tampered")
-			if found := r.verdicts(client.Query{Kind: "divergence,blind"}); len(found) != 1 || found[0].Key != "payee" {
+			found := r.verdicts(client.Query{Kind: "divergence,blind"})
+			if len(found) != 2 || found[0].Evidence.Fields()["cause"] != "table_rewritten" || found[1].Key != "payee" {
 				t.Fatalf("got %+v", found)
 			}
 		})

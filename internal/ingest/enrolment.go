@@ -35,7 +35,7 @@ type enrolments struct {
 }
 
 func showEnrolments(ctx context.Context, stores []*store) error {
-	e := &enrolments{stores: stores, log: slog.Default()}
+	e := &enrolments{stores: stores, log: slog.Default(), logged: time.Now()}
 	if fd := int(os.Stderr.Fd()); term.IsTerminal(fd) && os.Getenv("TERM") != "dumb" && e.log.Enabled(ctx, slog.LevelInfo) {
 		e.terminal, e.width = os.Stderr, func() int {
 			width, _, _ := term.GetSize(fd)

@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -11,8 +12,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/memvigil/memvigil/client"
 	"github.com/memvigil/memvigil/internal/config"
+	"github.com/memvigil/memvigil/internal/repair"
 	"github.com/memvigil/memvigil/schemas"
 )
 
@@ -122,6 +126,34 @@ func TestScansAloneFindTamperingALostWriteAndTheirOwnDeath(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+func TestScansAloneFillTheVaultForARepair(t *testing.T) {
+	table := newTableRig(t, nil)
+	r, store := table.withVault(), table.cfg.Stores["mem"]
+	store.Postgres.Feed, store.Postgres.ScanEvery = config.FeedScan, new(time.Second)
+	store.Settings.Mode, store.Settings.RepairDelay, store.Repair.MaxShare = new(schemas.ModeRepair), new(time.Millisecond), new(1.0)
+	r.cfg.Stores["mem"] = store
+	engine, err := repair.New(r.cfg, r.Topology, t.TempDir(), prometheus.NewRegistry())
+	must(t, err)
+	t.Cleanup(func() { must(t, engine.Close()) })
+	r.withDetector().withReconciler().start().background(engine.Run)
+
+	notes := table.agent("user:ann")
+	must(t, notes.Put(t.Context(), "k", private+"1"))
+	r.holds("k", "1")
+	must(t, table.sql(plant))
+	s := &site{rig: r.rig, store: "mem"}
+	s.await([]string{found}, false)
+	r.eventually(func() error {
+		if got, err := notes.Get(t.Context(), "k"); err != nil || got != private+"1" {
+			return errors.Join(err, errors.New("the memory is not back"))
+		}
+		return nil
+	})
+	if s.settle(); len(s.raised()) != 1 {
+		t.Fatalf("got %q", s.raised())
+	}
 }
 
 func TestAPresetsTableIsAwaited(t *testing.T) {
