@@ -29,7 +29,7 @@ func (m *memory) feed(ctx context.Context) error {
 	if err := m.report(ctx); err != nil {
 		return err
 	}
-	if m.link.down == nil && (m.state.ScanDue || !m.leased) {
+	if m.link.down == nil && (m.state.Blind || m.state.ValuesDue && m.SendValues || !m.leased) {
 		return m.scan(ctx)
 	}
 	return nil
@@ -67,7 +67,7 @@ func (m *memory) goBlind(ctx context.Context) error {
 	if err := m.link.deliver(ctx, []*schemas.Event{gap}); err != nil {
 		return err
 	}
-	m.state.Blind, m.state.ScanDue = true, true
+	m.state.Blind = true
 	return nil
 }
 
@@ -92,7 +92,7 @@ func (m *memory) scan(ctx context.Context) error {
 		events = append(events, m.carrying(m.event(schemas.TypeRow, key), m.graph.hashes[key], m.graph.items[key]))
 	}
 	end.At = schemas.TimeOf(time.Now())
-	m.leased, m.state.ScanDue, m.state.Blind = true, false, false
+	m.leased, m.state.Blind, m.state.ValuesDue = true, false, m.state.ValuesDue && !m.SendValues
 	return m.deliver(ctx, append(events, end))
 }
 
@@ -149,6 +149,6 @@ func (m *memory) publish(ctx context.Context, keys []string, then []*schemas.Eve
 // deliver notes that the spool keeps no values, so that a later scan brings them to the vault.
 func (m *memory) deliver(ctx context.Context, events []*schemas.Event) error {
 	err := m.link.deliver(ctx, events)
-	m.state.ScanDue = m.state.ScanDue || m.SendValues && m.link.down != nil
+	m.state.ValuesDue = m.state.ValuesDue || m.SendValues && m.link.down != nil
 	return err
 }

@@ -27,7 +27,8 @@ type state struct {
 	Seen     map[string]schemas.Hash `json:"seen"`
 	Position int64                   `json:"position"`
 	Enrolled bool                    `json:"enrolled"`
-	ScanDue  bool                    `json:"scan_due"`
+	// ValuesDue asks the next proxy that sends values for a scan.
+	ValuesDue bool `json:"values_due"`
 	// Blind says that a gap is open, because the file could not be read.
 	Blind bool `json:"blind"`
 	// Held is the keys that stay withheld while the pipeline is down, and since when.
