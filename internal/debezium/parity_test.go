@@ -117,8 +117,11 @@ func TestEachEnvelopeMatchesThePostgresFeed(t *testing.T) {
 			Topic: c.name + ".public.kinds", HeartbeatTopic: "__debezium-heartbeat." + c.name, Key: key, Content: content, ExpiresAt: "until",
 			Registry: &config.Registry{URL: registry, Username: "memvigil", Password: "secret"},
 		}
-		if name == "bare" {
+		switch name {
+		case "bare":
 			section.Types = types
+		case "avro":
+			section.Content = content[1:] // Apicurio's converter cannot send NULL where there is a default.
 		}
 		stories[name] = &story{}
 		cfg := config.Config{Stores: map[string]config.Store{name: {Debezium: section}}}
@@ -126,15 +129,17 @@ func TestEachEnvelopeMatchesThePostgresFeed(t *testing.T) {
 		must(t, err)
 		run(t, feed.Run)
 	}
-	own := &story{}
-	table := config.Postgres{DSN: db.dsn, Table: "kinds", Key: key, Content: content, ExpiresAt: "until"}
-	feed, err := postgres.New("own", table, t.TempDir(), own, slog.Default())
-	must(t, err)
-	run(t, feed.Run)
+	own := map[bool]*story{false: {}, true: {}}
+	for avro, content := range map[bool][]string{false: content, true: content[1:]} {
+		table := config.Postgres{DSN: db.dsn, Table: "kinds", Key: key, Content: content, ExpiresAt: "until"}
+		feed, err := postgres.New(fmt.Sprint(avro), table, t.TempDir(), own[avro], slog.Default())
+		must(t, err)
+		run(t, feed.Run)
+	}
 
 	compare := func(lines int) {
-		want := own.await(t, lines)
 		for name, s := range stories {
+			want := own[name == "avro"].await(t, lines)
 			if got := s.await(t, lines); got != want {
 				t.Fatalf("%s:\n%s\nbut the Postgres feed:\n%s", name, got, want)
 			}

@@ -85,7 +85,7 @@ func newRig(t *testing.T) *rig {
 }
 
 func (r *rig) make(topic string, partitions int) {
-	check(r.t, r.log.Ensure(r.t.Context(), streams.Topic{Name: topic, Partitions: partitions, AnyPartitions: true}))
+	check(r.t, r.log.Ensure(r.t.Context(), streams.Topic{Name: topic, Partitions: partitions, AnyPartitions: true, Retention: retention}))
 }
 
 // start runs a new feed, after stopping the last.

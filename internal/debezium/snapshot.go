@@ -21,7 +21,7 @@ type snapshot struct {
 	offset int64
 	at     schemas.Time
 	rows   int64
-	// initial means that the connector streams only once it has finished it.
+	// initial means that the connector streams only once it has finished it, from where it was taken.
 	initial bool
 	// marked and ended say that some row was marked as the first or the last, and the last.
 	marked, ended bool
@@ -39,15 +39,8 @@ type report struct {
 
 func (s *stream) takeRow(offset int64, e *envelope) (err error) {
 	first := strings.HasPrefix(e.snapshot, "first")
-	if id := (snapshotID{e.txID, e.lsn}); s.scan == nil || s.scan.id != id {
-		s.closeScan(false)
-		if e.lsn < s.reached.previous && e.committed > s.reached.committed {
-			s.restored(offset)
-		}
-		s.scan = &snapshot{id: id, offset: offset, at: e.committed, initial: e.previous == 0, partial: id == s.scanned || s.broken && !first}
-		if !s.scan.partial {
-			s.beginScan(e.committed)
-		}
+	if c := s.scan; c == nil || c.id != (snapshotID{e.txID, e.lsn}) || first && c.at != e.committed {
+		s.openScan(offset, e, first)
 	}
 	s.scan.rows++
 	s.scan.ended = s.scan.ended || strings.HasPrefix(e.snapshot, "last")
@@ -64,11 +57,32 @@ func (s *stream) takeRow(offset int64, e *envelope) (err error) {
 	if err != nil {
 		return err
 	}
+	if s.scan.initial {
+		s.recent.put(out.Key, e.lsn, content)
+	}
 	// The reconciler may be scanning by now, and would have these rows taken for its own.
-	if s.recent.put(out.Key, e.lsn, content); !s.scan.partial {
+	if !s.scan.partial {
 		s.out = append(s.out, out)
 	}
 	return nil
+}
+
+// openScan allows for a blocking snapshot, which has the position at which the stream paused. That
+// may be inside a transaction, and its rows may be newer than the changes that follow them.
+func (s *stream) openScan(offset int64, e *envelope, first bool) {
+	s.closeScan(false)
+	c := &snapshot{id: snapshotID{e.txID, e.lsn}, offset: offset, at: e.committed}
+	again := c.id == s.scanned.id
+	c.initial = e.previous == 0 && e.txID != s.reached.tx.txID && !again
+	c.partial = again && c.at == s.scanned.at || s.broken && !first
+	if c.initial {
+		if s.commit(); e.lsn < s.reached.previous && e.committed > s.reached.committed {
+			s.restored(offset)
+		}
+	}
+	if s.scan = c; !c.partial {
+		s.beginScan(c.at)
+	}
 }
 
 // whole reports whether every row has come. streaming says that a change has followed them.
@@ -89,7 +103,7 @@ func (s *stream) closeScan(streaming bool) {
 	if c == nil {
 		return
 	}
-	if s.scan, s.scanned = nil, c.id; c.whole(streaming) {
+	if s.scan, s.scanned = nil, *c; c.whole(streaming) {
 		s.endScan(c.at)
 	}
 }

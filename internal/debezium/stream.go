@@ -34,7 +34,7 @@ type stream struct {
 	pending *transaction
 	scan    *snapshot
 	// scanned is the last snapshot that was closed.
-	scanned snapshotID
+	scanned snapshot
 	// reports are the connector's word on snapshots that have yet to be placed.
 	reports []report
 	// emptied means that one of an empty table has been, since the offsets were stored.
@@ -74,7 +74,6 @@ func (s *stream) take(r streams.Record, e *envelope) error {
 	}
 	defer func() { s.broken = false }()
 	if e.op == opRead && !e.incremental() {
-		s.commit()
 		return s.takeRow(r.Offset, e)
 	}
 	if !e.incremental() && s.repeated(r.Offset, e) {

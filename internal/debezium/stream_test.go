@@ -1,6 +1,7 @@
 package debezium
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -10,6 +11,10 @@ import (
 
 func TestRecordsBecomeEvents(t *testing.T) {
 	u := func(tx, n int, id, body string) string { return change(opUpdate, tx, n, id, body) }
+	// It has the position of the last change, whose own LSN may be below the commit before it.
+	blocking := func(n int, body string) string {
+		return strings.NewReplacer(`"false"`, `"last"`, `\"300\"]`, `\"250\"]`, "1700000000003", fmt.Sprint(epoch+3+n)).Replace(change(opRead, 3, 0, "a", body))
+	}
 	for name, c := range map[string]struct{ records, want []string }{
 		"a row is judged at commit": {
 			[]string{u(2, 1, "a", "half"), u(2, 2, "b", "1"), u(2, 3, "a", "2"), u(3, 1, "a", "3")},
@@ -67,6 +72,14 @@ func TestRecordsBecomeEvents(t *testing.T) {
 		"a snapshot marked by booleans": {
 			[]string{strings.Replace(row("true", 2, "a", "1"), `"true"`, "true", 1), strings.Replace(u(3, 1, "a", "2"), `"false"`, "false", 1)},
 			[]string{"begin", `row a "1"`, "end", `change a "2"`},
+		},
+		"a blocking snapshot inside a transaction": {
+			[]string{u(3, 1, "b", "half"), blocking(1, "newer"), u(3, 2, "b", "whole"), u(4, 1, "a", defaultPlaceholder)},
+			[]string{"begin", `row a "newer"`, "end", `change b "whole"`, `change a "0"`},
+		},
+		"two blocking snapshots at one position": {
+			[]string{blocking(1, "1"), strings.Replace(blocking(2, "2"), `"last"`, `"first"`, 1), strings.Replace(blocking(2, "3"), `"a"`, `"b"`, 1)},
+			[]string{"begin", `row a "1"`, "end", "begin", `row a "2"`, `row b "3"`, "end"},
 		},
 		"an incremental snapshot": {[]string{row("incremental", 2, "a", "1")}, []string{`change a "1"`}},
 	} {
