@@ -27,6 +27,11 @@ func (s *session) beat(ctx context.Context, done *durable) error {
 		}
 		// What the slot still holds is delivered before a fault ends the stream.
 		fault := s.checkCatalog(ctx, conn)
+		if fault != nil {
+			// Commits may have come between that position and the fault.
+			later, _ := s.commitsEnd(ctx, conn)
+			end = max(end, later)
+		}
 		if err := done.await(ctx, end); err != nil {
 			return err
 		}
