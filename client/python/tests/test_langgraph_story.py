@@ -136,8 +136,10 @@ def test_soak_an_honest_workload_then_attacks_and_repair(postgres, pipeline, tmp
         assert p.verdicts(severity="critical") == []
         assert done.total() >= workload.OPERATIONS and seen["withheld"] == 0
         assert seen["swept"] and seen["unverified"] and seen["from the replica"]
-        # Deleting what a memory was made from is worth a warning. Nothing else here is.
-        assert set(warnings) <= {"stale_derived/parent_forgotten"}
+        # An outage past feed_timeout is rightly a warning, while it lasts. Nothing else here is.
+        assert set(warnings) <= {"blind/feed_silent"}
+        ended = {verdict["finding"] for verdict in p.verdicts(kind="cleared")}
+        assert {verdict["finding"] for verdict in p.verdicts(kind="blind")} <= ended
 
         attack(dsn, old)
         victims = [*MEMORIES, (ANA, "inserted")]
