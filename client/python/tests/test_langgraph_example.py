@@ -8,7 +8,6 @@ import threading
 
 import psycopg
 import pytest
-
 from harness import ROOT, eventually
 from harness.graphs import watch
 from harness.workload import held
