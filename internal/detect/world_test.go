@@ -31,11 +31,15 @@ type world struct {
 	version  int64
 	feedAt   schemas.Time
 	scanning bool
+	upkeep
 }
 
 type row struct {
 	hash    schemas.Hash
 	version *int64
+	expires schemas.Time
+	ttl     time.Duration
+	vector  schemas.Hash
 }
 
 type step struct {
@@ -88,8 +92,10 @@ func (w *world) runOut() {
 }
 
 func (w *world) emit(e schemas.Event) {
-	e.Store, e.At, e.ID = "mem", cmp.Or(e.At, w.now), cmp.Or(e.ID, fmt.Sprint("e", len(w.log)))
-	w.log = append(w.log, logged{w.now, e})
+	e.Store, e.At, e.ID = "mem", cmp.Or(e.At, w.now), cmp.Or(e.ID, fmt.Sprint("e", len(w.log), "-", w.steps))
+	if !w.spooled(e) {
+		w.log = append(w.log, logged{w.now, e})
+	}
 }
 
 // deliver sends e down the feed, which keeps order.
@@ -98,7 +104,7 @@ func (w *world) deliver(e schemas.Event) {
 		return
 	}
 	w.steps++
-	e.At, w.feedAt = w.now, max(w.feedAt, w.now.Add(w.within(w.lag)))
+	e.At, w.feedAt = w.now, max(w.feedAt, w.now.Add(w.within(w.lag)), w.upAt)
 	if e.Type == schemas.TypeChange {
 		e.Position = []int64{int64(w.steps)}
 	}
@@ -111,7 +117,9 @@ func (w *world) deliver(e schemas.Event) {
 }
 
 // put changes the store. A zero hash deletes.
-func (w *world) put(key string, hash schemas.Hash) row {
+func (w *world) put(key string, hash schemas.Hash) row { return w.putFor(key, hash, 0) }
+
+func (w *world) putFor(key string, hash schemas.Hash, ttl time.Duration) row {
 	old, existed := w.rows[key]
 	w.past[key] = append(w.past[key], old)
 	if hash.IsZero() {
@@ -124,8 +132,9 @@ func (w *world) put(key string, hash schemas.Hash) row {
 	if w.version++; w.versions {
 		r.version = new(w.version)
 	}
+	w.keepUp(key, &r, ttl)
 	w.rows[key] = r
-	w.deliver(schemas.Event{Type: schemas.TypeChange, Key: key, Hash: hash, Version: r.version})
+	w.deliver(w.show(schemas.TypeChange, key, r))
 	return r
 }
 
@@ -142,6 +151,7 @@ func (w *world) write(key string) {
 	default:
 		intent.Hash = hash
 	}
+	ttl := w.ttl(&intent)
 	w.emit(intent)
 	fate := w.rng.IntN(20)
 	w.soon(50*time.Millisecond, func() {
@@ -150,9 +160,9 @@ func (w *world) write(key string) {
 		case 1:
 			w.emit(schemas.Event{Type: schemas.TypeAbort, Key: key, WriteID: intent.WriteID})
 		case 2: // It dies after.
-			w.put(key, hash)
+			w.putFor(key, hash, ttl)
 		default:
-			ack.Version = w.put(key, hash).version
+			ack.Version = w.putFor(key, hash, ttl).version
 			w.soon(50*time.Millisecond, func() { w.emit(ack) })
 		}
 	})
@@ -174,7 +184,7 @@ func (w *world) read(key string, replica bool) {
 }
 
 func (w *world) scan() {
-	if w.scanning {
+	if w.scanning || w.now < w.upAt {
 		return
 	}
 	w.scanning = true
@@ -182,7 +192,7 @@ func (w *world) scan() {
 	snapshot := maps.Clone(w.rows)
 	w.soon(10*time.Second, func() {
 		for _, key := range slices.Sorted(maps.Keys(snapshot)) {
-			w.emit(schemas.Event{Type: schemas.TypeRow, Key: key, Hash: snapshot[key].hash, Version: snapshot[key].version})
+			w.emit(w.show(schemas.TypeRow, key, snapshot[key]))
 		}
 		w.emit(schemas.Event{Type: schemas.TypeScan, Phase: schemas.PhaseEnd})
 		w.scanning = false
@@ -202,6 +212,7 @@ func (w *world) live(operations int) {
 		at = at.Add(w.within(w.pace))
 		w.at(at, func() {
 			key := pick(w.rng, keys...)
+			w.mayFail()
 			switch n := w.rng.IntN(40); {
 			case n < 18:
 				w.write(key)
@@ -211,7 +222,7 @@ func (w *world) live(operations int) {
 				w.deliver(schemas.Event{Type: schemas.TypeHeartbeat})
 			case n < 39:
 				if r, ok := w.rows[key]; ok {
-					w.deliver(schemas.Event{Type: schemas.TypeChange, Key: key, Hash: r.hash, Version: r.version})
+					w.refresh(key, r)
 				}
 			default:
 				w.scan()

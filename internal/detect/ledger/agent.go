@@ -92,6 +92,10 @@ func (j *Judge) named(w *Write) {
 			k.AbsentSeq = k.next()
 		}
 	}
+	if w.At < k.Feed.At && w.At.Add(j.Settings.ReadLag) < j.now() {
+		// It was spooled, and the feed has passed it. Its change may have been taken for a touch.
+		k.Feed.Proven = max(k.Feed.Proven, w.Seq)
+	}
 	j.retract(w)
 }
 

@@ -34,7 +34,12 @@ func (j *Judge) ledgered(o *Observation, candidates []*Write) bool {
 	}
 	k, w := j.Key, candidates[i]
 	if len(candidates) == 1 {
-		w.Version, w.ExpiresAt = cmp.Or(w.Version, o.Version), cmp.Or(w.ExpiresAt, o.ExpiresAt)
+		w.Version = cmp.Or(w.Version, o.Version)
+	}
+	if w.ExpiresAt == 0 && o.ExpiresAt != 0 && (len(candidates) == 1 || o.isChange()) {
+		if w.ExpiresAt = o.ExpiresAt; w.Gone != 0 {
+			j.lapsed(w, w.GoneAt)
+		}
 	}
 	if o.isChange() {
 		j.reached(o, candidates)
@@ -70,9 +75,6 @@ func (j *Judge) reached(o *Observation, candidates []*Write) {
 	k.History.useUp(first.At)
 	if len(candidates) == 1 {
 		first.Place, first.UsedUp = o.Seq, o.Seq
-	}
-	if k.Feed.Content == o.Content && first.Content == o.Content {
-		k.Feed.ExpiresAt = cmp.Or(first.ExpiresAt, o.ExpiresAt)
 	}
 	j.overwritten(o)
 }

@@ -68,9 +68,10 @@ func (j *Judge) settle() {
 func (j *Judge) replace(w, by *Write) {
 	k := j.Key
 	w.Gone, w.GoneAt, w.GoneBy = k.next(), j.now(), by.Seq
-	if j.Settings.Sampled && w.Confirmed != 0 && w.Content.Present() && by.Content != model.Absent && w.expired(j.now()) {
-		// It may have been swept first, which only a stream would show.
-		k.History.add(held{Print: model.Absent.Print(), Until: j.now()})
+	if by.Ended != 0 && !by.Adopted {
+		j.lapsed(w, by.EndAt)
+	} else {
+		j.lapsed(w, j.now())
 	}
 	if w.Assumed && !by.Adopted && !j.Store.Enrolled {
 		k.UnknownUntil = j.now()
@@ -115,7 +116,7 @@ func (j *Judge) adopt(o *Observation, keep func(*Write) bool) *Write {
 		w.Place = o.Seq
 	} else if k.Feed.Content == model.Unnamed && !o.Replica && (j.Settings.Canonical || w.Opaque) {
 		// A touch of this content may come after the agent has replaced it.
-		k.Feed.Content, k.Feed.ExpiresAt = o.Content, o.ExpiresAt
+		k.Feed.Content = o.Content
 	}
 	for _, e := range k.Writes {
 		switch {
@@ -145,7 +146,7 @@ func (j *Judge) adoptObserved(o *Observation) *Write {
 			return false
 		case w.Confirmed > o.Seq:
 			return true
-		case w.Adopted, j.swept(w, o):
+		case w.Adopted:
 			return false
 		case o.isChange():
 			return w.Seq > j.Key.Feed.Proven
@@ -153,10 +154,4 @@ func (j *Judge) adoptObserved(o *Observation) *Write {
 			return w.Ended == 0 || w.EndAt > o.Began
 		}
 	})
-}
-
-// swept reports whether the absence that o shows is w's expiry, and not that of the write before it.
-func (j *Judge) swept(w *Write, o *Observation) bool {
-	after := w.Seq <= j.Key.Feed.Proven || (len(o.Position) == 0 && w.Ended != 0 && w.EndAt < o.Began)
-	return o.Content == model.Absent && w.expired(o.At) && after
 }

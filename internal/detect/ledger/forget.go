@@ -80,6 +80,10 @@ func (j *Judge) forgetFailed(o *Observation) bool {
 	if r == nil || o.isChange() || !k.expectedAbsent() || j.unknownWrite(o, j.reason(o)) != nil {
 		return false
 	}
+	if slices.ContainsFunc(k.Waiting, func(d *doubt) bool { return d.isChange() && d.Content == o.Content }) {
+		// It has been written anew, and the intent may be in a spool.
+		return false
+	}
 	if r.Failed == 0 {
 		r.Failed = j.now()
 	}

@@ -44,7 +44,8 @@ type Key struct {
 	// Displaced are the entries that repairs have replaced, until another writer does.
 	Displaced []*Write `cbor:"16,keyasint,omitempty"`
 	// Parts is nil unless the feed reports them.
-	Parts *parts `cbor:"17,keyasint,omitempty"`
+	Parts  *parts  `cbor:"17,keyasint,omitempty"`
+	Lapses []lapse `cbor:"18,keyasint,omitempty"`
 }
 
 // feed is where the change feed stands on one key.
@@ -52,9 +53,8 @@ type feed struct {
 	Epoch    uint64  `cbor:"1,keyasint,omitempty"`
 	Position []int64 `cbor:"2,keyasint,omitempty"`
 	// Content is what it last showed, as of At.
-	Content   content `cbor:"3,keyasint,omitempty"`
-	At        instant `cbor:"4,keyasint,omitempty"`
-	ExpiresAt instant `cbor:"5,keyasint,omitempty"`
+	Content content `cbor:"3,keyasint,omitempty"`
+	At      instant `cbor:"4,keyasint,omitempty"`
 	// Proven is the latest write that a change has had as a candidate.
 	Proven uint64 `cbor:"6,keyasint,omitempty"`
 	// Ledgered is the latest change that showed one of its candidates.

@@ -28,9 +28,6 @@ func (j *Judge) movedChange(o *Observation) bool {
 	default:
 		j.stillOffends(o)
 	}
-	if w := k.expected(o.Content); w != nil {
-		k.Feed.ExpiresAt = w.ExpiresAt
-	}
 	return true
 }
 

@@ -19,6 +19,8 @@ type Observation struct {
 	ExpiresAt instant    `cbor:"7,keyasint,omitempty"`
 	Meta      model.Meta `cbor:"8,keyasint,omitzero"`
 	Replica   bool       `cbor:"9,keyasint,omitempty"`
+	// Deleted is the print of what the feed showed before a change, if that is known.
+	Deleted uint64 `cbor:"12,keyasint,omitempty"`
 
 	Position  []int64 `cbor:"-"`
 	OverLimit string  `cbor:"-"`
@@ -43,11 +45,6 @@ func (s *Store) Observed(e *schemas.Event) *Observation {
 }
 
 func (o *Observation) isChange() bool { return o.Type == schemas.TypeChange }
-
-// sweeps reports whether o is the deletion of content that had expired by then.
-func (o *Observation) sweeps(expiry instant) bool {
-	return o.isChange() && o.Content == model.Absent && expiry != 0 && o.At >= expiry
-}
 
 // uncanonical reports whether o came from a feed that hashes in its own way.
 func (o *Observation) uncanonical(s *model.Settings) bool {

@@ -13,8 +13,10 @@ import (
 func (j *Judge) Observe(o *Observation) (retry bool) {
 	k := j.Key
 	o.Seq = k.next()
-	expiry := k.Feed.ExpiresAt
 	if o.isChange() {
+		if !j.Settings.Sampled {
+			o.Deleted = k.Feed.Content.Print()
+		}
 		if j.redelivered(o) || j.foreseen(o) || j.touch(o) {
 			return false
 		}
@@ -28,15 +30,16 @@ func (j *Judge) Observe(o *Observation) (retry bool) {
 		return true
 	}
 	j.seen(o)
+	// A sweep is not a forget's change, and must use up no write.
+	if explained, adopted := j.swept(o, j.now()); explained && (o.isChange() || len(j.candidates(o)) == 0 || adopted) {
+		return !adopted
+	}
 	switch {
-	case o.sweeps(expiry) && j.Key.unshown():
-		// It may be the sweep's and not a forget's, so it must use up no write.
-		j.adoptObserved(o).Swept = true
 	case j.owed(o), j.ledgered(o, j.candidates(o)):
 		return !o.isChange() && j.mayYield(k.expected(o.Content))
 	case o.isChange() && k.expected(o.Content) != nil:
 		j.unchanged(k.expected(o.Content), o)
-	case j.notOurs(o, expiry):
+	case j.notOurs(o):
 	case j.pastHistory(o), j.stillOffends(o), j.forgetFailed(o):
 	default:
 		return j.doubt(o)
@@ -67,7 +70,7 @@ func (j *Judge) foreseen(o *Observation) bool {
 	return len(j.Key.Moves) > 0 && j.movedChange(o)
 }
 
-func (f *feed) show(o *Observation) { f.Content, f.At, f.ExpiresAt = o.Content, o.At, 0 }
+func (f *feed) show(o *Observation) { f.Content, f.At = o.Content, o.At }
 
 // touch is L2 for a change. Any other change becomes what the feed last showed.
 func (j *Judge) touch(o *Observation) bool {
@@ -79,6 +82,7 @@ func (j *Judge) touch(o *Observation) bool {
 		k.Feed.show(o)
 		return false
 	}
+	k.Feed.At = max(k.Feed.At, o.At)
 	j.seen(o)
 	j.prove(j.candidates(o))
 	if w := k.expected(o.Content); w != nil {
@@ -114,13 +118,11 @@ func (j *Judge) unchanged(w *Write, o *Observation) {
 		// The write's own change is no refresh: its writer may know that one can come sooner.
 		w.ExpiresAt = max(w.ExpiresAt, o.ExpiresAt)
 	}
-	if o.isChange() {
-		k.Feed.ExpiresAt = w.ExpiresAt
-	} else {
+	if !o.isChange() {
 		j.pick(w, o)
 		if o.Type == schemas.TypeRow && k.Feed.Content == model.Unnamed && (w.Adopted || w.EndAt < j.Store.Watched) {
 			// A gap forgot what the feed had shown, and a touch of it may come after the agent has replaced it.
-			k.Feed.Content, k.Feed.ExpiresAt = o.Content, w.ExpiresAt
+			k.Feed.Content = o.Content
 		}
 	}
 	j.fits(o)
@@ -188,16 +190,14 @@ func (j *Judge) raced(o *Observation) bool {
 	return recent(k.History.Dropped) && len(j.candidates(o)) == 0
 }
 
-// notOurs is L5, and adopts o if so. expiry is that of what the feed showed before o.
-func (j *Judge) notOurs(o *Observation, expiry instant) bool {
+// notOurs is the rest of L5, and adopts o if so.
+func (j *Judge) notOurs(o *Observation) bool {
 	k, rule, absent := j.Key, j.governing(j.now()), o.Content == model.Absent
-	swept := o.sweeps(expiry) || (absent && k.anyExpected(func(w *Write) bool { return w.expired(o.At) }))
 	unknown := !k.known() && (absent || (!o.isChange() && !j.Store.Enrolled))
-	if !rule.delegated && (rule.lease != nil || k.Intended) && !swept && !unknown {
+	if !rule.delegated && (rule.lease != nil || k.Intended) && !unknown {
 		return false
 	}
-	w := j.adoptObserved(o)
-	w.Permitted, w.Swept = rule.delegated, swept
+	j.adoptObserved(o).Permitted = rule.delegated
 	return true
 }
 

@@ -54,10 +54,19 @@ func (j *Judge) Feed(e *schemas.Event) {
 		return
 	}
 	k := j.Key
-	k.Parts = cmp.Or(k.Parts, &parts{})
+	if k.Parts == nil {
+		k.Parts = &parts{}
+		for _, h := range k.History.Held {
+			k.Parts.Dropped = max(k.Parts.Dropped, h.Until, k.History.Dropped)
+		}
+	}
 	j.dropParts()
 	if !o.isChange() {
 		j.listParts(o, *e.Parts)
+		return
+	}
+	if o.At.Add(j.Settings.ReadLag) < k.Parts.Listed {
+		// A scan has shown what came of it.
 		return
 	}
 	for _, shown := range *e.Parts {
@@ -122,10 +131,14 @@ func (j *Judge) listParts(o *Observation, listed []schemas.Part) {
 		prints[name] = print
 	}
 	for _, p := range ps.List {
-		j.showPart(o, p, prints[p.Name], ps.Listed)
+		from := ps.Listed
+		if p.By == schemas.TypeChange {
+			// The feed may be behind the last scan.
+			from = min(from, p.At)
+		}
+		j.showPart(o, p, prints[p.Name], from)
 	}
 	ps.Listed = o.Began
-	ps.land(o.Began.Add(-j.Settings.WriteTimeout))
 }
 
 func (j *Judge) showPart(o *Observation, p *part, print uint64, from instant) {

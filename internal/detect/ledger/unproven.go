@@ -22,11 +22,6 @@ func (j *Judge) prove(candidates []*Write) {
 	}
 }
 
-// unshown reports whether there is a put that the feed has yet to reach.
-func (k *Key) unshown() bool {
-	return slices.ContainsFunc(k.Writes, func(w *Write) bool { return !w.Adopted && w.Content != model.Absent && w.Seq > k.Feed.Proven })
-}
-
 // Logged takes a log store's record of w as its feed showing w.
 func (j *Judge) Logged(w *Write) {
 	j.prove([]*Write{w})

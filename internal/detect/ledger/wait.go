@@ -88,7 +88,7 @@ func (j *Judge) endWaits() {
 // conclude judges d by L4, L8 and L9.
 func (j *Judge) conclude(d *doubt) {
 	o := &d.Observation
-	if j.ledgered(o, j.candidates(o)) {
+	if explained, _ := j.swept(o, d.Arrived); explained || j.ledgered(o, j.candidates(o)) {
 		return
 	}
 	if w := j.unknownWrite(o, d.Reason); w != nil && !o.uncanonical(j.Settings) {
