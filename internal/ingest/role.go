@@ -25,6 +25,7 @@ var (
 
 // Role is one ingest process's work. Run it once.
 type Role struct {
+	data     string
 	topology topology.Topology
 	limits   limits
 	metrics  *metrics
@@ -58,6 +59,7 @@ func New(cfg config.Config, t topology.Topology, reg prometheus.Registerer) (*Ro
 
 func newRole(cfg config.Config, t topology.Topology, reg prometheus.Registerer, limits limits) (r *Role, err error) {
 	r = &Role{
+		data:         cfg.Data,
 		topology:     t,
 		limits:       limits,
 		metrics:      newMetrics(reg),
@@ -123,7 +125,7 @@ func (r *Role) start(ctx context.Context, group *errgroup.Group) error {
 	if err := r.inbound.Ensure(ctx); err != nil {
 		return err
 	}
-	if err := declare(ctx, r.keeper.before(r.appender), r.stores); err != nil {
+	if err := declare(ctx, r.keeper.before(r.appender), r.data, r.stores); err != nil {
 		return err
 	}
 	if err := r.answers.start(ctx, group); err != nil {

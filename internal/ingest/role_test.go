@@ -24,6 +24,26 @@ func (r *rig) gauge(name, store string) float64 {
 	return -1
 }
 
+func TestAModeOrOwnerTakenOutOfTheFileIsWithdrawnOnce(t *testing.T) {
+	r := newRig(t)
+	r.cfg.Stores["mem"] = config.Store{Owner: "agent", Settings: schemas.Settings{Mode: new(schemas.ModeRepair)}}
+	r.start().stop()
+	r.cfg.Stores["mem"] = config.Store{}
+	r.start().stop()
+	r.start().stop()
+	var got []string
+	for _, e := range r.logged(0) {
+		if e.Type == schemas.TypeLease {
+			got = append(got, map[bool]string{true: "lease", false: "lease ends"}[e.Until == 0])
+		} else if e.Type == schemas.TypeStore && e.Settings.Mode != nil {
+			got = append(got, *e.Settings.Mode)
+		}
+	}
+	if want := []string{"repair", "lease", "quarantine", "lease ends"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestStoresAreDeclaredBeforeAnyEvent(t *testing.T) {
 	r := newRig(t)
 	r.cfg.Stores["no owner"] = config.Store{Settings: schemas.Settings{Grace: new(time.Second)}}

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/memvigil/memvigil/internal/config"
@@ -30,6 +31,8 @@ type store struct {
 	debezium *debezium.Feed
 	// audit is nil if it has no schedule.
 	audit *config.Audit
+	// leased is set once this process has protected a store that started with no owner.
+	leased atomic.Bool
 }
 
 func newStores(cfg config.Config, t topology.Topology, sink postgres.Sink) ([]*store, error) {
@@ -84,16 +87,23 @@ func (s *store) declaration() []*schemas.Event {
 	return events
 }
 
-func declare(ctx context.Context, sink postgres.Sink, stores []*store) error {
+func declare(ctx context.Context, sink postgres.Sink, data string, stores []*store) error {
+	before, err := loadDeclared(data)
+	if err != nil {
+		return err
+	}
 	var events []*schemas.Event
 	for _, s := range stores {
-		events = append(events, s.declaration()...)
+		events = slices.Concat(events, before.withdrawals(s), s.declaration())
 		if s.unprotected() {
 			slog.Warn("the store is unprotected: it has no owner, so a change outside a lease raises no divergence",
-				"store", s.name, "fix", "set stores."+s.name+".owner to the writer that its agents use")
+				"store", s.name, "fix", "run memvigil protect, or set stores."+s.name+".owner to the writer that its agents use")
 		}
 	}
-	return topology.Retry(ctx, "declare the stores", func() error { return sink.Append(ctx, events...) })
+	if err := topology.Retry(ctx, "declare the stores", func() error { return sink.Append(ctx, events...) }); err != nil {
+		return err
+	}
+	return saveDeclared(data, stores)
 }
 
 func (s *store) runFeed(ctx context.Context) error {
@@ -126,5 +136,5 @@ func (s *store) named(err error) error {
 
 // unprotected is false for an index, which is judged against its log and needs no owner.
 func (s *store) unprotected() bool {
-	return s.owner == "" && (s.settings.IndexOf == nil || *s.settings.IndexOf == "")
+	return s.owner == "" && !s.leased.Load() && (s.settings.IndexOf == nil || *s.settings.IndexOf == "")
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/memvigil/memvigil/internal/atomicfile"
 	"github.com/memvigil/memvigil/schemas"
 )
 
@@ -75,31 +76,12 @@ func (c checkpoint) save(dir string) error {
 	c.Format = checkpointFormat
 	text, err := json.Marshal(c)
 	if err == nil {
-		err = writeAtomically(filepath.Join(dir, checkpointFile), append(text, '\n'))
+		err = atomicfile.Write(filepath.Join(dir, checkpointFile), append(text, '\n'), 0o600)
 	}
 	if err != nil {
 		return fmt.Errorf("save the checkpoint: %w", err)
 	}
 	return nil
-}
-
-func writeAtomically(path string, text []byte) error {
-	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(text)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(file.Name(), path); err != nil {
-		return err
-	}
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }
 
 // gap says why capture cannot go on from c, or is empty if it can.

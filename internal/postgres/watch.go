@@ -14,6 +14,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/memvigil/memvigil/internal/atomicfile"
 	"github.com/memvigil/memvigil/schemas"
 )
 
@@ -67,7 +68,7 @@ func (s *session) remember(next watchState) error {
 	}
 	text, err := json.Marshal(next)
 	if err == nil {
-		err = writeAtomically(filepath.Join(s.dir, watchFile), append(text, '\n'))
+		err = atomicfile.Write(filepath.Join(s.dir, watchFile), append(text, '\n'), 0o600)
 	}
 	if err != nil {
 		return fmt.Errorf("save %s: %w", watchFile, err)
