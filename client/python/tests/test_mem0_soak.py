@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import base64
+import json
 import os
 import random
 import uuid
@@ -146,10 +147,19 @@ def attack_and_repair(p: Any, dsn: str, memory: Any) -> None:
     for key in keys.values():
         with pytest.raises(memvigil.Withheld):
             memory.get(key)
+    left_out = set()
     for user, _, question in facts.values():
         assert set(texts(memory.search(question, filters={"user_id": user}, threshold=0))) <= {"Speaks French"}
         memory.add(question, user_id=user)
-        assert not any(text in prompts[-1] for text in (PLANTED, "baker", "violin", "parrots"))
+        # The rest of the prompt has the user's own last messages, from mem0's SQLite file.
+        existing = prompts[-1].partition("## Existing Memories")[2].partition("\n## ")[0]
+        # An HNSW index filters by user after it ranks, so the bare table says what there is to find.
+        bare = memory.vector_store.table.search("", embed([f"user: {question}\n"])[0], 10, {"user_id": user})
+        left_out |= {row.id for row in bare} & set(keys.values())
+        clean = [row.payload["data"] for row in bare if row.id not in keys.values()]
+        assert [each["text"] for each in json.loads(existing)] == clean
+        assert PLANTED not in prompts[-1]
+    assert keys["insert"] in left_out
 
     repair_all(p)
     eventually(lambda: not p.quarantine())
