@@ -108,7 +108,9 @@ def test_soak_then_attacks_then_repair(postgres, pipeline):
     assert p.verdicts(severity="critical") == []
     assert p.verdicts(kind="write_lost") == []
 
-    with opened(dsn) as memory:
+    # Rank exactly: an HNSW index takes the 40 nearest rows of all users, and only then filters.
+    exact = dsn + ("&" if "?" in dsn else "?") + "options=-c%20enable_indexscan%3Doff"
+    with opened(exact) as memory:
         attack_and_repair(p, dsn, wrap(memory, p.client(when_down="fail", timeout=30)))
 
 
@@ -147,19 +149,13 @@ def attack_and_repair(p: Any, dsn: str, memory: Any) -> None:
     for key in keys.values():
         with pytest.raises(memvigil.Withheld):
             memory.get(key)
-    left_out = set()
     for user, _, question in facts.values():
         assert set(texts(memory.search(question, filters={"user_id": user}, threshold=0))) <= {"Speaks French"}
         memory.add(question, user_id=user)
         # The rest of the prompt has the user's own last messages, from mem0's SQLite file.
         existing = prompts[-1].partition("## Existing Memories")[2].partition("\n## ")[0]
-        # An HNSW index filters by user after it ranks, so the bare table says what there is to find.
-        bare = memory.vector_store.table.search("", embed([f"user: {question}\n"])[0], 10, {"user_id": user})
-        left_out |= {row.id for row in bare} & set(keys.values())
-        clean = [row.payload["data"] for row in bare if row.id not in keys.values()]
-        assert [each["text"] for each in json.loads(existing)] == clean
+        assert [each["text"] for each in json.loads(existing)] == (["Speaks French"] if user == "ann" else [])
         assert PLANTED not in prompts[-1]
-    assert keys["insert"] in left_out
 
     repair_all(p)
     eventually(lambda: not p.quarantine())
