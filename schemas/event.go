@@ -29,6 +29,7 @@ const (
 	TypeBaseline   Type = "baseline"
 	TypeAudit      Type = "audit"
 	TypeResolve    Type = "resolve"
+	TypeCatchUp    Type = "catch_up"
 	TypeTick       Type = "tick"
 )
 

@@ -46,6 +46,7 @@ var eventTypes = byName(
 	storeWide(TypeBaseline, baselineField, rootField),
 	storeWide(TypeAudit, baselineField, rootField),
 	keyed(TypeResolve, actionField, findingsField),
+	storeWide(TypeCatchUp),
 	global(TypeTick),
 )
 

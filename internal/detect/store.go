@@ -65,7 +65,7 @@ func (p *Partition) applyStoreWide(e *schemas.Event) {
 	}
 	s := p.editStore(e.Store)
 	seen, limit := &s.Seen, rememberedEvents
-	if e.Type == schemas.TypeHeartbeat {
+	if e.Type == schemas.TypeHeartbeat || e.Type == schemas.TypeCatchUp {
 		seen, limit = &s.Heartbeats, rememberedOften
 	}
 	if e.ID != "" && !seen.Add(model.Fingerprint(string(e.Type), e.ID), p.out.Now, limit) {
@@ -82,6 +82,8 @@ func (p *Partition) applyStoreWide(e *schemas.Event) {
 		p.remode(e.Store, &s.Settings, &before)
 	case schemas.TypeCompaction:
 		p.compact(e, s)
+	case schemas.TypeCatchUp:
+		s.Ledger.CatchUp = max(s.Ledger.CatchUp, e.At.Add(s.Settings.WriteTimeout))
 	case schemas.TypeTrust:
 		p.applyTrust(e)
 	case schemas.TypeBaseline:

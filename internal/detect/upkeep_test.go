@@ -11,8 +11,9 @@ import (
 // upkeep is what a world has besides writes and reads, if it is asked for.
 type upkeep struct {
 	ttls, vectors, outages bool
-	// The pipeline is down until upAt, and the agents' spool drains at drainAt.
-	upAt, drainAt schemas.Time
+	// The pipeline is down until upAt, and each agent's spool drains at a time of its own.
+	upAt    schemas.Time
+	drainAt [3]schemas.Time
 }
 
 func TestExpiryVectorsAndOutagesRaiseNothing(t *testing.T) {
@@ -71,24 +72,30 @@ func (w *world) show(t schemas.Type, key string, r row) schemas.Event {
 }
 
 func (w *world) mayFail() {
-	if w.outages && !w.scanning && w.now > w.drainAt && w.rng.IntN(100) == 0 {
-		w.upAt = w.now.Add(w.within(100 * w.pace))
-		w.drainAt = w.upAt.Add(w.within(2 * time.Second))
+	if !w.outages || w.scanning || w.now <= w.drainAt[2] || w.rng.IntN(100) != 0 {
+		return
+	}
+	at := w.now.Add(w.within(100 * w.pace))
+	w.upAt = at
+	// Ingest says so when it starts, and as late intents come.
+	catchUp := func() { w.emit(schemas.Event{Type: schemas.TypeCatchUp}) }
+	w.at(at, catchUp)
+	for agent := range w.drainAt {
+		at = at.Add(w.within(min(25*time.Second, 100*w.pace)))
+		w.drainAt[agent] = at
+		w.at(at, catchUp)
 	}
 }
 
 // spooled takes an agent's event out of the log's way during an outage. Its reads are served unverified.
 func (w *world) spooled(e schemas.Event) bool {
-	switch {
-	case w.now >= w.drainAt:
-		return false
-	case e.Type == schemas.TypeRead:
+	if e.WriteID == "" {
 		// Another process may read before this one's spool has drained.
-		return e.At < w.upAt
-	case e.Type == schemas.TypeIntent, e.Type == schemas.TypeAck, e.Type == schemas.TypeAbort:
-		w.at(w.drainAt, func() { w.emit(e) })
-		return true
-	default:
-		return false
+		return e.Type == schemas.TypeRead && e.At < w.upAt
 	}
+	drainAt := w.drainAt[hashOf(e.WriteID)[0]%3]
+	if w.now < drainAt {
+		w.at(drainAt, func() { w.emit(e) })
+	}
+	return w.now < drainAt
 }

@@ -78,11 +78,12 @@ func newRole(cfg config.Config, t topology.Topology, reg prometheus.Registerer, 
 	if r.keeper, err = newKeeper(cfg); err != nil {
 		return nil, err
 	}
-	r.sink = r.keeper.before(notingSink{t, r.metrics.count(r.appender, "http")})
+	spools := newSpools(cfg)
+	r.sink = spools.before(r.keeper.before(notingSink{t, r.metrics.count(r.appender, "http")}))
 	if r.keyring, err = access.OpenKeyring(cfg.Data, cfg.Tokens); err != nil {
 		return nil, err
 	}
-	if r.inbound, err = inbound.New(cfg, t, r.keeper.before(notingSink{t, r.metrics.count(r.appender, "topic")}), reg); err != nil {
+	if r.inbound, err = inbound.New(cfg, t, spools.before(r.keeper.before(notingSink{t, r.metrics.count(r.appender, "topic")})), reg); err != nil {
 		return nil, err
 	}
 	if r.stores, err = newStores(cfg, t, r.metrics.count(r.appender, "postgres")); err != nil {

@@ -44,6 +44,34 @@ func TestAModeOrOwnerTakenOutOfTheFileIsWithdrawnOnce(t *testing.T) {
 	}
 }
 
+func TestARestartAndLateIntentsSayThatSpoolsAreDraining(t *testing.T) {
+	r := newRig(t)
+	r.cfg.Stores["spooled"] = config.Store{Settings: schemas.Settings{Grace: new(time.Second)}}
+	intent := func(store, at string) string {
+		return `{"type":"intent","store":"` + store + `","key":"k","write_id":"w","writer":"agent","value":1,"at":"` + at + `"}`
+	}
+	told := func(want ...string) {
+		t.Helper()
+		var got []string
+		for _, e := range r.logged(0) {
+			if e.Type == schemas.TypeCatchUp {
+				got = append(got, e.Store)
+			}
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+	r.start()
+	r.want(r.post(r.admin, intent("spooled", "2999-01-01T00:00:00Z"), intent("mem", "2020-01-01T00:00:00Z")), 200, "")
+	told()
+	r.want(r.post(r.admin, intent("spooled", "2020-01-01T00:00:00Z"), intent("spooled", "2020-01-01T00:00:01Z")), 200, `"accepted":2`)
+	told("spooled")
+	r.stop()
+	r.start()
+	told("spooled", "spooled")
+}
+
 func TestStoresAreDeclaredBeforeAnyEvent(t *testing.T) {
 	r := newRig(t)
 	r.cfg.Stores["no owner"] = config.Store{Settings: schemas.Settings{Grace: new(time.Second)}}

@@ -95,6 +95,9 @@ func declare(ctx context.Context, sink postgres.Sink, data string, stores []*sto
 	var events []*schemas.Event
 	for _, s := range stores {
 		events = slices.Concat(events, before.withdrawals(s), s.declaration())
+		if _, restarted := before[s.name]; restarted && spooling(s.settings) {
+			events = append(events, catchUp(s.name))
+		}
 		if s.unprotected() {
 			slog.Warn("the store is unprotected: it has no owner, so a change outside a lease raises no divergence",
 				"store", s.name, "fix", "run memvigil protect, or set stores."+s.name+".owner to the writer that its agents use")

@@ -22,7 +22,7 @@ func (j *Judge) Intent(e *schemas.Event) {
 		Seq: k.next(), ID: model.Fingerprint(e.WriteID), Content: model.Shown(e), Meta: model.MetaOf(e),
 		Consolidated: e.Consolidated, ExpiresAt: e.ExpiresAt, At: e.At, Deadline: j.now().Add(j.Settings.WriteTimeout),
 	}
-	w.Nameless = w.Content == model.Unnamed
+	w.Nameless, w.Spooled = w.Content == model.Unnamed, e.At.Add(j.Settings.ReadLag) < j.now()
 	k.Writes, k.Intended = append(k.Writes, w), true
 	if w.repairs() {
 		j.repairing(w, e)
@@ -92,8 +92,8 @@ func (j *Judge) named(w *Write) {
 			k.AbsentSeq = k.next()
 		}
 	}
-	if w.At < k.Feed.At && w.At.Add(j.Settings.ReadLag) < j.now() {
-		// It was spooled, and the feed has passed it. Its change may have been taken for a touch.
+	if w.At < k.Feed.At && w.Spooled {
+		// The feed has passed it, and its change may have been taken for a touch.
 		k.Feed.Proven = max(k.Feed.Proven, w.Seq)
 	}
 	j.retract(w)

@@ -22,6 +22,10 @@ func (j *Judge) candidates(o *Observation) (found []*Write) {
 			found = append(found, w)
 		}
 	}
+	if o.isChange() && len(found) > 1 && slices.ContainsFunc(found, func(w *Write) bool { return w.Spooled }) {
+		// Spools drain one after another, so the log's order need not be that of the writes.
+		slices.SortStableFunc(found, func(a, b *Write) int { return cmp.Compare(a.At, b.At) })
+	}
 	return found
 }
 
@@ -66,6 +70,11 @@ func (j *Judge) ledgered(o *Observation, candidates []*Write) bool {
 func (j *Judge) reached(o *Observation, candidates []*Write) {
 	k, first := j.Key, candidates[0]
 	j.prove(candidates)
+	if first.At > o.At && (o.Content == model.Absent || o.At.Add(j.Settings.ReadLag) < j.now() || o.At < j.Store.CatchUp) && j.Store.CatchUp != 0 {
+		// It is of a write that is still in a spool, or a sweep, and first is a later one with that content.
+		j.overwritten(o)
+		return
+	}
 	k.passMoves(first.Seq)
 	for _, w := range k.Writes {
 		if w.UsedUp == 0 && w.endedBefore(first, j.Settings.ReadLag) {

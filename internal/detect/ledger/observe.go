@@ -168,6 +168,10 @@ func (j *Judge) raced(o *Observation) bool {
 	}
 	recent := func(gone instant) bool { return gone != 0 && (o.Replica || gone.Add(j.Settings.ReadLag) > o.Began) }
 	if r := k.removal(o.Content); r != nil && !o.Replica && k.expectedAbsent() {
+		if j.now() < j.Store.CatchUp && len(j.candidates(o)) == 0 {
+			// It may have been written again, by an intent that is still in a spool.
+			return true
+		}
 		return recent(r.At) && (r.Acked == 0 || o.Began < r.Acked || k.AbsentSeq > max(r.Forget, r.Restored))
 	}
 	for _, w := range k.Writes {

@@ -35,10 +35,11 @@ type part struct {
 	Seq  uint64 `cbor:"4,keyasint,omitempty"`
 	// Due is when Has becomes a divergence, and zero if it is explained. It
 	// was written between From and At, as an event of type By showed.
-	Due  instant      `cbor:"5,keyasint,omitempty"`
-	From instant      `cbor:"6,keyasint,omitempty"`
-	At   instant      `cbor:"7,keyasint,omitempty"`
-	By   schemas.Type `cbor:"8,keyasint,omitempty"`
+	Due     instant      `cbor:"5,keyasint,omitempty"`
+	From    instant      `cbor:"6,keyasint,omitempty"`
+	At      instant      `cbor:"7,keyasint,omitempty"`
+	By      schemas.Type `cbor:"8,keyasint,omitempty"`
+	Arrived instant      `cbor:"9,keyasint,omitempty"`
 }
 
 // Feed judges a change or a row, with its parts.
@@ -149,6 +150,9 @@ func (j *Judge) showPart(o *Observation, p *part, print uint64, from instant) {
 	if o.isChange() && o.At.Add(j.Settings.ReadLag) < j.now() {
 		due = max(due, j.now().Add(j.Settings.WriteTimeout))
 	}
+	if p.Due == 0 {
+		p.Arrived = j.now()
+	}
 	p.Has, p.Seq, p.Due, p.From, p.At, p.By = print, j.Key.next(), model.Earliest(p.Due, due), from, o.At, o.Type
 	unleased := j.governing(j.now()).lease == nil || (o.isChange() && j.governing(o.At).lease == nil) ||
 		(!o.isChange() && !j.leasedSince(cmp.Or(from, o.Began)))
@@ -198,8 +202,12 @@ func (j *Judge) judgeParts() {
 		case p.Due == 0:
 		case j.lateCover(p):
 			p.Want, p.Due = p.Has, 0
-		case open || p.Due <= j.now():
+		case open:
 			stray = p
+		default:
+			if p.Due = j.patience(p.Due, p.Arrived); p.Due <= j.now() {
+				stray = p
+			}
 		}
 	}
 	j.Report.Keep(model.Divergence, model.Unnamed, stray != nil, func() (string, model.Evidence) {

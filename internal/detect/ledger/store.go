@@ -35,6 +35,8 @@ type Store struct {
 	Audited       instant `cbor:"11,keyasint,omitempty"`
 	PrefixLengths []int   `cbor:"12,keyasint,omitempty"`
 	ScansEnded    uint64  `cbor:"13,keyasint,omitempty"`
+	// CatchUp is until when agents' spools may be draining.
+	CatchUp instant `cbor:"14,keyasint,omitempty"`
 }
 
 // Sweep is an observation of every key of a store: a truncate, or the absence

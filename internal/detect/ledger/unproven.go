@@ -17,8 +17,8 @@ type lost struct {
 }
 
 func (j *Judge) prove(candidates []*Write) {
-	if n := len(candidates); n > 0 {
-		j.Key.Feed.Proven = max(j.Key.Feed.Proven, candidates[n-1].Seq)
+	for _, w := range candidates {
+		j.Key.Feed.Proven = max(j.Key.Feed.Proven, w.Seq)
 	}
 }
 

@@ -33,7 +33,7 @@ func (j *Judge) doubt(o *Observation) bool {
 	if o.isChange() && o.At.Add(j.Settings.ReadLag) < j.now() {
 		d.NotBefore = max(d.NotBefore, j.now().Add(j.Settings.WriteTimeout))
 	}
-	if k.waitEnds(d) <= j.now() {
+	if d.NotBefore = j.patience(d.NotBefore, d.Arrived); k.waitEnds(d) <= j.now() {
 		j.conclude(d)
 		return false
 	}
@@ -48,6 +48,14 @@ func (j *Judge) doubt(o *Observation) bool {
 		j.Report.Note(model.Indeterminate, historyLimit, j.evidence(&oldest.Observation, oldest.Expected))
 	}
 	return true
+}
+
+// maxCatchUp limits, in write_timeouts, how long spools can keep an observation waiting.
+const maxCatchUp = 10
+
+// patience puts the end of a wait off while spools are draining.
+func (j *Judge) patience(end, arrived instant) instant {
+	return max(end, min(j.Store.CatchUp, arrived.Add(maxCatchUp*j.Settings.WriteTimeout)))
 }
 
 // waitEnds returns when d is judged, unless the writes that it waits for end sooner.
@@ -76,7 +84,7 @@ func (j *Judge) endWaits() {
 	k := j.Key
 	for i := 0; i < len(k.Waiting); {
 		d := k.Waiting[i]
-		if k.waitEnds(d) > j.now() {
+		if d.NotBefore = j.patience(d.NotBefore, d.Arrived); k.waitEnds(d) > j.now() {
 			i++
 			continue
 		}

@@ -67,6 +67,8 @@ type Write struct {
 	Covers []cover `cbor:"34,keyasint,omitempty"`
 	// Parts are the names of those whose change it has explained.
 	Parts []uint64 `cbor:"35,keyasint,omitempty"`
+	// Spooled means that its intent was logged more than read_lag after it began.
+	Spooled bool `cbor:"36,keyasint,omitempty"`
 }
 
 // Expected reports whether the store may rightly hold w now.

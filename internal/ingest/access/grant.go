@@ -28,7 +28,7 @@ var speaks = map[string][]schemas.Type{
 	},
 	Control: {
 		schemas.TypeStore, schemas.TypeLease, schemas.TypeDelegate, schemas.TypeTrust,
-		schemas.TypeBaseline, schemas.TypeAudit, schemas.TypeResolve, schemas.TypeTick,
+		schemas.TypeBaseline, schemas.TypeAudit, schemas.TypeResolve, schemas.TypeCatchUp, schemas.TypeTick,
 	},
 }
 
