@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/memvigil/memvigil/client"
+	"github.com/memvigil/memvigil/internal/atomicfile"
 )
 
 // listener serves the callback. Of several proxies with one address, whichever has it serves for all.
@@ -102,7 +103,7 @@ func (m *memory) swap(ctx context.Context, key string, old, next *client.Record[
 		if info, err := os.Stat(m.File); err == nil {
 			mode = info.Mode().Perm()
 		}
-		if err := replaceFile(m.File, text, mode); err != nil {
+		if err := atomicfile.Write(m.File, text, mode); err != nil {
 			return err
 		}
 		if err := m.look(); err != nil {

@@ -6,7 +6,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 )
 
 // maxFileBytes limits the memory file, which the server too reads whole for every call.
@@ -30,31 +29,6 @@ func readMemory(path string) ([]byte, error) {
 		return nil, fmt.Errorf("the memory file %s is over the limit of %d MiB", path, maxFileBytes>>20)
 	}
 	return raw, err
-}
-
-// replaceFile leaves the old text or the new, whenever the power goes.
-func replaceFile(path string, text []byte, mode fs.FileMode) error {
-	draft, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*.tmp")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.Remove(draft.Name()) }()
-	_, err = draft.Write(text)
-	if err := errors.Join(err, draft.Chmod(mode), draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(draft.Name(), path); err != nil {
-		return err
-	}
-	syncFolder(filepath.Dir(path))
-	return nil
-}
-
-// syncFolder does what it can: not every system can sync a folder.
-func syncFolder(dir string) {
-	if folder, err := os.Open(dir); err == nil {
-		_, _ = folder.Sync(), folder.Close()
-	}
 }
 
 // untouched compares two results of os.Stat, each nil if there was no file.

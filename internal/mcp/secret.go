@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/memvigil/memvigil/internal/atomicfile"
 	"github.com/memvigil/memvigil/internal/config"
 	"github.com/memvigil/memvigil/schemas"
 )
@@ -69,7 +70,7 @@ func createSecret(dir string) error {
 	}
 	fresh := make([]byte, secretBytes)
 	_, _ = rand.Read(fresh) // It never fails.
-	return replaceFile(filepath.Join(dir, secretName), fmt.Appendf(nil, "%x\n", fresh), 0o600)
+	return atomicfile.Write(filepath.Join(dir, secretName), fmt.Appendf(nil, "%x\n", fresh), 0o600)
 }
 
 func readSecret(dir string) (secret, error) {

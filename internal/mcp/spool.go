@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/memvigil/memvigil/internal/atomicfile"
 	"github.com/memvigil/memvigil/schemas"
 )
 
@@ -87,7 +88,7 @@ func (s spool) write(text []byte) error {
 	if err != nil {
 		return err
 	}
-	defer syncFolder(string(s))
+	defer atomicfile.SyncFolder(string(s))
 	_, err = file.Write(text)
 	return errors.Join(err, file.Sync(), file.Close())
 }

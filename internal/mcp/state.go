@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/memvigil/memvigil/internal/atomicfile"
 	"github.com/memvigil/memvigil/schemas"
 )
 
@@ -63,7 +64,7 @@ func (s *state) save(dir string) error {
 		return nil
 	}
 	s.saved = nil
-	if err := replaceFile(filepath.Join(dir, stateName), text, 0o600); err != nil {
+	if err := atomicfile.Write(filepath.Join(dir, stateName), text, 0o600); err != nil {
 		return fmt.Errorf("cannot save the proxy's state: %w", err)
 	}
 	s.saved = text
@@ -100,6 +101,6 @@ func pair(dir, file string) error {
 			return fmt.Errorf("%s is already watched from %s; give every proxy the same --store and --state or, if that one is retired, remove %s", file, other, marker)
 		}
 	}
-	_ = replaceFile(marker, []byte(dir), 0o600) // The server reports a folder that cannot be written.
-	return replaceFile(path, []byte(file), 0o600)
+	_ = atomicfile.Write(marker, []byte(dir), 0o600) // The server reports a folder that cannot be written.
+	return atomicfile.Write(path, []byte(file), 0o600)
 }
