@@ -22,7 +22,7 @@ func (j *Judge) Intent(e *schemas.Event) {
 		Seq: k.next(), ID: model.Fingerprint(e.WriteID), Content: model.Shown(e), Meta: model.MetaOf(e),
 		Consolidated: e.Consolidated, ExpiresAt: e.ExpiresAt, At: e.At, Deadline: j.now().Add(j.Settings.WriteTimeout),
 	}
-	w.Nameless, w.Spooled = w.Content == model.Unnamed, e.At.Add(j.Settings.ReadLag) < j.now()
+	w.Nameless, w.Spooled = w.Content == model.Unnamed, e.At.Add(j.Settings.ReadLag) < j.now() || j.now() < j.Store.CatchUp
 	k.Writes, k.Intended = append(k.Writes, w), true
 	if w.repairs() {
 		j.repairing(w, e)

@@ -174,7 +174,8 @@ func (j *Judge) covers(p *part) bool {
 		}
 	}
 	// A repair may put a part back and then have it rebuilt. A scan may be ahead of the write's own change.
-	if best != nil && !best.repairs() && p.By == schemas.TypeChange {
+	// While spools drain, the change may be another write's.
+	if best != nil && !best.repairs() && p.By == schemas.TypeChange && p.At >= j.Store.CatchUp {
 		best.Parts = append(best.Parts, p.Name)
 	}
 	return best != nil || (ps.Dropped != 0 && p.From <= ps.Dropped.Add(skew))

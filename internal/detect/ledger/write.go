@@ -67,7 +67,7 @@ type Write struct {
 	Covers []cover `cbor:"34,keyasint,omitempty"`
 	// Parts are the names of those whose change it has explained.
 	Parts []uint64 `cbor:"35,keyasint,omitempty"`
-	// Spooled means that its intent was logged more than read_lag after it began.
+	// Spooled means that its intent was logged more than read_lag after it began, or while spools drained.
 	Spooled bool `cbor:"36,keyasint,omitempty"`
 }
 
