@@ -30,22 +30,45 @@ func (k *kafkaLog) Ensure(ctx context.Context, topics ...Topic) error {
 		return fmt.Errorf("create topics: %w", err)
 	}
 	for _, want := range topics {
-		var partitions int
-		var settings map[string]string
-		err := k.retry(ctx, 0, func(ctx context.Context) (err error) {
-			if partitions, err = k.probe(ctx, want.Name); err == nil {
-				settings, err = k.settings(ctx, want.Name)
-			}
-			return err
-		})
-		if err != nil {
-			return fmt.Errorf("check topic %s: %w", want.Name, err)
-		}
-		if err := errors.Join(want.checkPartitions(partitions), want.checkSettings(settings)); err != nil {
-			return err
+		if fault, err := k.check(ctx, want); fault != nil || err != nil {
+			return errors.Join(fault, err)
 		}
 	}
 	return nil
+}
+
+// CheckTopic says how a Kafka topic differs from what it must be, and creates
+// nothing. err means that it could not be checked, and may be ErrNoTopic.
+func CheckTopic(ctx context.Context, log Log, want Topic) (fault, err error) {
+	k, ok := log.(*kafkaLog)
+	if !ok {
+		return nil, errors.New("the log is not Kafka")
+	}
+	cluster, err := k.metadata(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, topic := range cluster.Topics {
+		if topic.Name == want.Name {
+			return k.check(ctx, want)
+		}
+	}
+	return nil, ErrNoTopic
+}
+
+func (k *kafkaLog) check(ctx context.Context, want Topic) (fault, err error) {
+	var partitions int
+	var settings map[string]string
+	err = k.retry(ctx, 0, func(ctx context.Context) (err error) {
+		if partitions, err = k.probe(ctx, want.Name); err == nil {
+			settings, err = k.settings(ctx, want.Name)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("check topic %s: %w", want.Name, err)
+	}
+	return errors.Join(want.checkPartitions(partitions), want.checkSettings(settings)), nil
 }
 
 // createMissing asks for no topic that exists, so as to need no right to create it.

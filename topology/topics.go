@@ -4,6 +4,7 @@ package topology
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/memvigil/memvigil/streams"
@@ -67,9 +68,13 @@ func (t Topology) Name(name string) string { return t.Prefix + name }
 
 // Ensure creates the topics that a stage uses, and checks those that exist.
 func (t Topology) Ensure(ctx context.Context, stage Stage) error {
-	var used []streams.Topic
+	return t.Log.Ensure(ctx, t.Topics(stage)...)
+}
+
+// Topics says what the topics that any of the stages uses must be like.
+func (t Topology) Topics(stages ...Stage) (used []streams.Topic) {
 	for _, topic := range topics {
-		if !stage.uses(topic.Name) {
+		if !slices.ContainsFunc(stages, func(s Stage) bool { return s.uses(topic.Name) }) {
 			continue
 		}
 		topic.Name = t.Name(topic.Name)
@@ -78,5 +83,5 @@ func (t Topology) Ensure(ctx context.Context, stage Stage) error {
 		}
 		used = append(used, topic)
 	}
-	return t.Log.Ensure(ctx, used...)
+	return used
 }

@@ -15,7 +15,11 @@ type commands struct {
 	cli.Globals
 
 	Demo        cli.Demo      `cmd:"" help:"See tampering caught, on a scratch pipeline."`
+	Init        cli.Init      `cmd:"" help:"Find the memory tables in a database, write the configuration, and prepare the database."`
 	Up          cli.Up        `cmd:"" help:"Run ingest, detector and reconciler in one process."`
+	Protect     cli.Protect   `cmd:"" help:"Give a store its lease, and start to withhold."`
+	Doctor      cli.Doctor    `cmd:"" help:"Check brokers, databases and clocks, and give the fix for each fault."`
+	Uninstall   cli.Uninstall `cmd:"" help:"Remove all that memvigil added to a database."`
 	Check       cli.Check     `cmd:"" help:"Check a configuration, without connecting to anything."`
 	Tail        cli.Tail      `cmd:"" help:"Print verdicts, and wait for more."`
 	Quarantine  quarantine    `cmd:"" help:"See what is withheld."`

@@ -59,13 +59,22 @@ func openLog(ctx context.Context, cfg config.Config) (streams.Log, error) {
 	if len(k.Brokers) == 0 {
 		return streams.OpenEmbedded(filepath.Join(cfg.Data, "log"))
 	}
+	slog.Info("connecting to Kafka", "brokers", k.Brokers)
+	return OpenKafka(ctx, cfg)
+}
+
+// ClockTopic is where a deployment asks the brokers for the time.
+func ClockTopic(cfg config.Config) string { return cfg.TopicPrefix + clockTopic }
+
+// OpenKafka connects to the configured brokers.
+func OpenKafka(ctx context.Context, cfg config.Config) (streams.Log, error) {
+	k := cfg.Kafka
 	tls, err := k.TLS.Client()
 	if err != nil {
 		return nil, err
 	}
-	slog.Info("connecting to Kafka", "brokers", k.Brokers)
 	return streams.OpenKafka(ctx, streams.KafkaConfig{
 		Brokers: k.Brokers, TLS: tls, SASL: (*streams.SASL)(k.SASL),
-		ReplicationFactor: k.ReplicationFactor, SessionTimeout: k.SessionTimeout, ClockTopic: cfg.TopicPrefix + clockTopic,
+		ReplicationFactor: k.ReplicationFactor, SessionTimeout: k.SessionTimeout, ClockTopic: ClockTopic(cfg),
 	})
 }

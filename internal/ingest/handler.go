@@ -33,9 +33,11 @@ func (r *Role) Handler() http.Handler {
 	r.mount(mux, http.MethodGet, "/v1/requests/{id}/items", r.getRequestItems)
 	r.mount(mux, http.MethodPost, "/v1/maintenance/begin", r.postMaintenanceBegin)
 	r.mount(mux, http.MethodPost, "/v1/maintenance/end", r.postMaintenanceEnd)
+	r.mount(mux, http.MethodGet, "/v1/protection", r.getProtection)
+	r.mount(mux, http.MethodPost, "/v1/protect", r.postProtect)
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
-		refuse(http.StatusNotFound, "no such route: there are POST /v1/events, /v1/baseline, /v1/audit, /v1/requests, /v1/maintenance/begin and /v1/maintenance/end; "+
-			"and GET /v1/verdicts, /v1/quarantine, /v1/trace, /v1/trust/dry-run, /v1/incidents, /v1/incidents/ID, /v1/requests/ID and /v1/requests/ID/items").write(w)
+		refuse(http.StatusNotFound, "no such route: there are POST /v1/events, /v1/baseline, /v1/audit, /v1/requests, /v1/protect, /v1/maintenance/begin and /v1/maintenance/end; "+
+			"and GET /v1/verdicts, /v1/quarantine, /v1/protection, /v1/trace, /v1/trust/dry-run, /v1/incidents, /v1/incidents/ID, /v1/requests/ID and /v1/requests/ID/items").write(w)
 	})
 	return mux
 }

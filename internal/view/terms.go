@@ -1,7 +1,9 @@
 package view
 
 import (
+	"cmp"
 	"context"
+	"errors"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -13,6 +15,8 @@ import (
 const (
 	spaceLease      = 'L' // store, prefix: that it has been leased
 	spaceDelegation = 'D' // store, prefix: its last delegate event
+	spaceOwner      = 'O' // store: the writer with a standing lease on all of it, if any
+	spaceMode       = 'M' // store: its mode
 	spaceHeartbeat  = 'H' // store: a tally, whose last is the time that the feed has passed
 )
 
@@ -31,7 +35,12 @@ func readTerm(_ *lane, r streams.Record) (schemas.Origin, func(*pebble.Batch) er
 	return schemas.Origin{Offset: r.Offset}, func(b *pebble.Batch) error {
 		switch e.Type {
 		case schemas.TypeLease:
-			return b.Set(termKey(spaceLease, e.Store, e.Prefix), nil, nil)
+			return errors.Join(b.Set(termKey(spaceLease, e.Store, e.Prefix), nil, nil), noteOwner(b, e))
+		case schemas.TypeStore:
+			if e.Settings == nil || e.Settings.Mode == nil {
+				return nil
+			}
+			return b.Set(termKey(spaceMode, e.Store, ""), []byte(*e.Settings.Mode), nil)
 		case schemas.TypeDelegate:
 			return b.Set(termKey(spaceDelegation, e.Store, e.Prefix), r.Value, nil)
 		case schemas.TypeHeartbeat:
@@ -82,4 +91,25 @@ func (v *View) Heartbeat(store string) (schemas.Time, error) {
 	}
 	beat, err := decodeTally(value)
 	return beat.last, err
+}
+
+func noteOwner(b *pebble.Batch, lease *schemas.Event) error {
+	switch key := termKey(spaceOwner, lease.Store, ""); {
+	case lease.Prefix != "":
+		return nil
+	case lease.Until != 0:
+		return b.Delete(key, nil)
+	default:
+		return b.Set(key, []byte(lease.Writer), nil)
+	}
+}
+
+// Protection waits for what is on the topic now. owner is empty unless the whole store has a standing lease.
+func (v *View) Protection(ctx context.Context, store string) (owner, mode string, err error) {
+	if err := v.catchUp(ctx, v.lanesOf(&terms)); err != nil {
+		return "", "", err
+	}
+	writer, ownerErr := v.db.get(termKey(spaceOwner, store, ""))
+	set, modeErr := v.db.get(termKey(spaceMode, store, ""))
+	return string(writer), cmp.Or(string(set), schemas.ModeQuarantine), errors.Join(ownerErr, modeErr)
 }
