@@ -1,6 +1,7 @@
 package setup
 
 import (
+	"context"
 	"crypto/hmac"
 	"crypto/pbkdf2"
 	"crypto/rand"
@@ -27,6 +28,23 @@ func loginOf(dsn string) (user, password string) {
 		return "", ""
 	}
 	return cfg.User, cfg.Password
+}
+
+// lockedOut names our roles that refuse the password in a DSN, as they do when init wrote a new one and its SQL was not run.
+func (d *Database) lockedOut(ctx context.Context, dsns ...string) (roles []string) {
+	const wrongPassword = "SQLSTATE 28P01"
+	for _, dsn := range dsns {
+		role, password := loginOf(dsn)
+		if role != d.feedRole() && role != d.repairRole() || password == "" {
+			continue
+		}
+		if own, err := Connect(ctx, dsn); err == nil {
+			own.Close()
+		} else if strings.Contains(err.Error(), wrongPassword) {
+			roles = append(roles, role)
+		}
+	}
+	return roles
 }
 
 var dsnPair = regexp.MustCompile(`([^\s=]+)\s*=\s*('(?:[^'\\]|\\.)*'|(?:[^\s\\]|\\.)*)`)

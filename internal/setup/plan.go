@@ -37,7 +37,7 @@ type Plan struct {
 	Config  config.Config
 
 	db *Database
-	// newPasswords are the roles whose password was made up just now.
+	// newPasswords are the roles that are to get the password that the file has.
 	newPasswords []string
 }
 
@@ -107,6 +107,7 @@ func (p *Plan) keep(ctx context.Context, o Options) (err error) {
 		if stores[oid] = name; err != nil {
 			return err
 		}
+		p.newPasswords = append(p.newPasswords, p.db.lockedOut(ctx, s.DSN, s.RepairDSN)...)
 		if o.Feed != "" && s.Streams() != (o.Feed == config.FeedStream) {
 			return fmt.Errorf("%s exists, and has another feed for store %q; %s", o.File, name, choice)
 		}

@@ -116,3 +116,26 @@ func TestAPoolerFallsBackToScans(t *testing.T) {
 	p.Config.Stores["langgraph"].Postgres.Feed = ""
 	contains(t, CheckStores(t.Context(), p.Config), "pooler langgraph fault", "replication langgraph unchecked")
 }
+
+func TestWithoutLogicalWALAndWithPasswords(t *testing.T) {
+	server, err := testenv.StartPostgres(t.Context(), "wal_level=replica", "fsync=off")
+	must(t, err)
+	t.Cleanup(server.Stop)
+	d := open(t, server.DSN, "CREATE TABLE store (prefix text, key text, value jsonb, PRIMARY KEY (prefix, key))")
+	rules := fmt.Sprintf("host all %s 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n", d.user)
+	must(t, os.WriteFile(filepath.Join(server.DataDir(), "pg_hba.conf"), []byte(rules), 0o600))
+	server.Kill()
+	must(t, server.Start(t.Context()))
+	d = open(t, server.DSN)
+	p := install(t, d, Options{})
+	contains(t, p.Notes, "wal_level is replica", "the feed is scans")
+	p.Config.Stores["langgraph"].Postgres.Feed = ""
+	contains(t, CheckStores(t.Context(), p.Config), "wal_level langgraph fault")
+
+	// A new file has a new password, and its SQL is not run until the second try.
+	o := Options{File: filepath.Join(t.TempDir(), "memvigil.yaml")}
+	p, err = d.Prepare(t.Context(), o)
+	must(t, err)
+	contains(t, CheckStores(t.Context(), p.Config), "database langgraph fault", "grants langgraph unchecked")
+	contains(t, install(t, d, o).SQL, "ALTER ROLE", " PASSWORD 'SCRAM")
+}
