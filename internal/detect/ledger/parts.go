@@ -166,16 +166,18 @@ func (j *Judge) covers(p *part) bool {
 	ps, skew := j.Key.Parts, j.Settings.ReadLag
 	var best *Write
 	for _, w := range slices.Concat(ps.Flights, j.Key.Writes) {
+		// A repair may put a part back and then have it rebuilt, but only before its ack.
+		rebuilds := w.repairs() && (w.Ended == 0 || p.From <= w.EndAt)
 		switch {
-		case w.Adopted, w.Content == model.Absent, slices.Contains(w.Parts, p.Name):
+		case w.Adopted, w.Content == model.Absent, slices.Contains(w.Parts, p.Name) && !rebuilds:
 		case p.At.Add(skew) < w.At, w.Ended != 0 && w.EndAt.Add(skew) < p.From:
 		case best == nil, w.Ended != 0 && (best.Ended == 0 || w.EndAt < best.EndAt):
 			best = w
 		}
 	}
-	// A repair may put a part back and then have it rebuilt. A scan may be ahead of the write's own change.
+	// A scan may be ahead of the write's own change.
 	// While spools drain, the change may be another write's.
-	if best != nil && !best.repairs() && p.By == schemas.TypeChange && p.At >= j.Store.CatchUp {
+	if best != nil && p.By == schemas.TypeChange && p.At >= j.Store.CatchUp && !slices.Contains(best.Parts, p.Name) {
 		best.Parts = append(best.Parts, p.Name)
 	}
 	return best != nil || (ps.Dropped != 0 && p.From <= ps.Dropped.Add(skew))
