@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -38,7 +39,9 @@ func (s *session) beat(ctx context.Context, done *durable) error {
 		if fault != nil {
 			return fault
 		}
-		if err := s.review(ctx, conn); err != nil {
+		if err := s.review(ctx, conn); errors.Is(err, errLookAgain) {
+			continue
+		} else if err != nil {
 			return err
 		}
 		if err := s.emit(ctx, &schemas.Event{Type: schemas.TypeHeartbeat, At: schemas.TimeOf(at)}); err != nil {

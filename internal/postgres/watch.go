@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -19,6 +20,9 @@ import (
 )
 
 const watchFile = "watch.json"
+
+// errLookAgain means that a fault of the table itself came between two looks. It is the one to report.
+var errLookAgain = errors.New("the table changed while its catalog was being read")
 
 // watch follows what a change stream cannot show. Its gaps leave the stream
 // running, so that the store is blind but no less watched, and holds no WAL.
@@ -108,6 +112,9 @@ func (s *session) review(ctx context.Context, conn *pgx.Conn) error {
 	}
 	if i := slices.IndexFunc(next.Unintended, func(state string) bool { return !slices.Contains(last.Unintended, state) }); i >= 0 {
 		gap = gapOf(next.Unintended[i])
+	}
+	if gap != "" && s.checkCatalog(ctx, conn) != nil {
+		return errLookAgain
 	}
 	s.setUnintended(next.Unintended)
 	if gap != "" || owed || len(next.Unintended) == 0 && len(last.Unintended) > 0 {
