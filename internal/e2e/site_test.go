@@ -58,8 +58,10 @@ GRANT CREATE ON SCHEMA public TO %[1]s;
 GRANT ALL ON writes, writes_seq_seq TO %[1]s;
 ALTER DEFAULT PRIVILEGES GRANT SELECT, INSERT, UPDATE, DELETE ON TABLES TO %[1]s`
 
-func newSite(t *testing.T) *site {
-	s := &site{deployment: configure(t, nil, testenv.Kafka(t)), dsn: testenv.Postgres(t)}
+func newSite(t *testing.T) *site { return newSiteOn(t, testenv.Postgres(t)) }
+
+func newSiteOn(t *testing.T, dsn string) *site {
+	s := &site{deployment: configure(t, nil, testenv.Kafka(t)), dsn: dsn}
 	cfg, err := pgxpool.ParseConfig(s.dsn)
 	must(t, err)
 	cfg.MaxConns = 20
@@ -120,8 +122,8 @@ func (s *site) serveCallbacks(secret string) (address string) {
 }
 
 // tell runs all the stories at once, whatever -parallel says: they mostly wait.
-func tell(t *testing.T, stories map[string]story) {
-	s, tests := newSite(t), map[string]func(*testing.T){}
+func (s *site) tell(stories map[string]story) {
+	t, tests := s.t, map[string]func(*testing.T){}
 	for name, declare := range stories {
 		first := len(s.shelves)
 		test := declare(s)
@@ -146,7 +148,7 @@ func tell(t *testing.T, stories map[string]story) {
 
 func TestRepairs(t *testing.T) {
 	t.Parallel()
-	tell(t, map[string]story{
+	newSite(t).tell(map[string]story{
 		"a tampered row is restored":               tamperedRow,
 		"a write before the read survives":         writeBeforeTheRead,
 		"a write after the read survives":          writeAfterTheRead,

@@ -58,7 +58,10 @@ func (j *Judge) Feed(e *schemas.Event) {
 	if k.Parts == nil {
 		k.Parts = &parts{}
 		for _, h := range k.History.Held {
-			k.Parts.Dropped = max(k.Parts.Dropped, h.Until, k.History.Dropped)
+			// The absence before a first write made no parts.
+			if h.Print != model.Absent.Print() {
+				k.Parts.Dropped = max(k.Parts.Dropped, h.Until, k.History.Dropped)
+			}
 		}
 	}
 	j.dropParts()
@@ -137,6 +140,9 @@ func (j *Judge) listParts(o *Observation, listed []schemas.Part) {
 			// The feed may be behind the last scan.
 			from = min(from, p.At)
 		}
+		if p.Due == 0 && p.Has == prints[p.Name] {
+			p.By = o.Type // They agree, so no earlier write explains what a later scan finds.
+		}
 		j.showPart(o, p, prints[p.Name], from)
 	}
 	ps.Listed = o.Began
@@ -167,9 +173,11 @@ func (j *Judge) covers(p *part) bool {
 	var best *Write
 	for _, w := range slices.Concat(ps.Flights, j.Key.Writes) {
 		// A repair may put a part back and then have it rebuilt, but only before its ack.
-		rebuilds := w.repairs() && (w.Ended == 0 || p.From <= w.EndAt)
+		rebuilds := w.repairs() && (w.Ended == 0 || p.At <= w.EndAt)
 		switch {
 		case w.Adopted, w.Content == model.Absent, slices.Contains(w.Parts, p.Name) && !rebuilds:
+		case p.By != schemas.TypeChange && p.Has == 0 && len(w.Parts) > 0:
+			// The stream has shown what it did, and that was not this delete.
 		case p.At.Add(skew) < w.At, w.Ended != 0 && w.EndAt.Add(skew) < p.From:
 		case best == nil, w.Ended != 0 && (best.Ended == 0 || w.EndAt < best.EndAt):
 			best = w

@@ -54,6 +54,5 @@ func (j *Judge) listCrowded(o *Observation, listed []schemas.Part) bool {
 		}
 	}
 	ps.Listed = o.Began
-	ps.land(o.Began.Add(-j.Settings.WriteTimeout))
 	return true
 }
