@@ -94,7 +94,8 @@ func TestScansAloneFindTamperingALostWriteAndTheirOwnDeath(t *testing.T) {
 		INSERT INTO memories VALUES ('a', 'honest'), ('b', 'honest')`)
 	table := r.cfg.Stores["mem"].Postgres
 	table.Feed, table.ScanEvery = config.FeedScan, new(time.Second)
-	r.shorten("mem", time.Second, 5*time.Second)
+	// An audit waits write_timeout for a heartbeat, and they are a second apart.
+	r.shorten("mem", 5*time.Second, 10*time.Second)
 	r.withDetector().withReconciler().start()
 
 	r.submit("/v1/baseline?store=mem")

@@ -128,7 +128,9 @@ func (s *session) poll(ctx context.Context) error {
 		if err := s.checkCatalog(ctx, s.conn); err != nil {
 			return err
 		}
-		if err := s.review(ctx, s.conn); err != nil {
+		if err := s.review(ctx, s.conn); errors.Is(err, errLookAgain) {
+			continue
+		} else if err != nil {
 			return err
 		}
 		if err := s.emit(ctx, &schemas.Event{Type: schemas.TypeHeartbeat, At: schemas.TimeOf(at)}); err != nil {
