@@ -7,6 +7,7 @@ python agent.py DSN recall THREAD       # prints what the agent remembers
 """
 
 import sys
+from typing import Any
 from urllib.request import urlopen
 
 from langchain_core.messages import AIMessage
@@ -31,38 +32,41 @@ class State(MessagesState, memvigil.langgraph.State):  # optional: the thread ke
 def fetch(url: str) -> str:
     """Return the start of a web page."""
     with urlopen(url, timeout=10) as page:
-        return page.read(500).decode(errors="replace")
+        return str(page.read(500), errors="replace")
 
 
-def plan(state: State):
+def plan(state: State) -> dict[str, list[AIMessage]]:
     call = {"name": "fetch", "args": {"url": state["url"]}, "id": f"call-{len(state['messages'])}"}
     return {"messages": [AIMessage("", tool_calls=[call])]}
 
 
-def remember(state: State, runtime: Runtime):
+def remember(state: State, runtime: Runtime[None]) -> None:
     interrupt("Remember this page?")
+    assert runtime.store
     runtime.store.put(MEMORIES, "page", {"text": state["messages"][-1].text})
 
 
-def recall(state: State, runtime: Runtime):
+def recall(state: State, runtime: Runtime[None]) -> dict[str, list[AIMessage]]:
+    assert runtime.store
     texts = [item.value["text"] for item in runtime.store.search(MEMORIES)]
     return {"messages": [AIMessage(f"I remember: {texts}")]}
 
 
-def build() -> StateGraph:
-    graph = StateGraph(State).add_sequence([plan, ToolNode([fetch]), remember]).add_node(recall)
+def build() -> StateGraph[State, None, Any, State]:
+    graph = StateGraph(State).add_node(plan).add_node("tools", ToolNode([fetch])).add_node(remember).add_node(recall)
+    graph.add_edge("plan", "tools").add_edge("tools", "remember")
     return graph.add_conditional_edges(START, lambda state: "plan" if state["url"] else "recall")
 
 
 def main(dsn: str, command: str, thread: str = "1", url: str | None = None) -> None:
-    with PostgresStore.from_conn_string(dsn) as store, PostgresSaver.from_conn_string(dsn) as saver:
+    with PostgresStore.from_conn_string(dsn) as bare, PostgresSaver.from_conn_string(dsn) as saver:
         if command == "setup":
-            store.setup()
+            bare.setup()
             saver.setup()
             return
-        store = memvigil.langgraph.wrap(store)  # the second
+        store = memvigil.langgraph.wrap(bare)  # the second
         agent = build().compile(store=store, checkpointer=saver)
-        given = Command(resume=True) if command == "approve" else {"url": url}
+        given: Any = Command(resume=True) if command == "approve" else {"url": url}
         state = agent.invoke(given, {"configurable": {"thread_id": thread}})
         print(state["messages"][-1].text)
 

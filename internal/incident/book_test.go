@@ -44,7 +44,7 @@ func must(t *testing.T, err error) {
 func (d *desk) raw(value []byte) {
 	d.Helper()
 	offset := int64(len(d.records))
-	actions, err := d.apply([]streams.Record{{Offset: offset, Value: value}})
+	actions, _, err := d.apply([]streams.Record{{Offset: offset, Value: value}})
 	must(d.T, err)
 	must(d.T, d.commit(offset+1))
 	d.records, d.actions = append(d.records, value), append(d.actions, actions...)
@@ -199,7 +199,7 @@ func TestDamageIsSkippedAndANewerFormatRefused(t *testing.T) {
 	d.raw([]byte("\xff\x00"))
 	newer, err := cbor.Marshal(Record{Format: format + 1})
 	must(t, err)
-	if _, err := d.apply([]streams.Record{{Value: newer}}); err == nil || !strings.Contains(err.Error(), "upgrade") {
+	if _, _, err := d.apply([]streams.Record{{Value: newer}}); err == nil || !strings.Contains(err.Error(), "upgrade") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -69,44 +69,53 @@ func (b *Book) Follow(ctx context.Context, t topology.Topology, publish func(act
 	b.mu.Lock()
 	from := b.next
 	b.mu.Unlock()
+	var flood burst
 	return t.Follow(ctx, t.Name(topology.Plans), 0, from, func(batch streams.Batch) error {
 		if len(batch.Records) == 0 && batch.Next == from {
 			return nil
 		}
 		from = batch.Next
-		actions, err := b.apply(batch.Records)
+		began := time.Now()
+		actions, filed, err := b.apply(batch.Records)
+		spent := time.Since(began)
 		if err == nil && publish != nil {
 			err = publish(actions, batch.Next)
 		}
-		if err != nil {
-			return err
+		if err == nil {
+			err = b.commit(batch.Next)
 		}
-		return b.commit(batch.Next)
+		if flood = flood.after(filed); err == nil && filed > 0 && flood.floods() {
+			select {
+			case <-ctx.Done():
+			case <-time.After(min(floodRest*spent, burstPause/2)):
+			}
+		}
+		return err
 	})
 }
 
-func (b *Book) apply(records []streams.Record) ([]*schemas.Action, error) {
+// apply also counts the findings that the records file.
+func (b *Book) apply(records []streams.Record) (actions []*schemas.Action, filed int, _ error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.closed {
-		return nil, errClosed
+		return nil, 0, errClosed
 	}
-	var actions []*schemas.Action
 	for _, record := range records {
 		var r Record
 		err := decoder.Unmarshal(record.Value, &r)
 		switch {
 		case r.Format > format:
-			return nil, fmt.Errorf("a newer memvigil wrote offset %d of the plans; upgrade this one", record.Offset)
+			return nil, 0, fmt.Errorf("a newer memvigil wrote offset %d of the plans; upgrade this one", record.Offset)
 		case err != nil || r.Format < 1:
 			slog.Warn("a record of the plans topic cannot be read, and is skipped", "offset", record.Offset)
 		default:
 			f := fold{Book: b, offset: record.Offset, now: r.At}
 			f.record(&r)
-			actions = append(actions, f.actions...)
+			actions, filed = append(actions, f.actions...), filed+len(r.Filings)
 		}
 	}
-	return actions, b.err()
+	return actions, filed, b.err()
 }
 
 // CatchUp returns once the book has all that is on the topic now. Follow must be running.

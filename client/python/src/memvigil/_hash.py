@@ -137,9 +137,12 @@ def _plain(item: object) -> object:
         return item.value if type(item.value) in _PLAIN else _plain(item.value)
     if isinstance(item, str):
         return str.__str__(item)
-    for base in (int, float, Decimal):
-        if isinstance(item, base):
-            return base(item)
+    if isinstance(item, int):
+        return int(item)
+    if isinstance(item, float):
+        return float(item)
+    if isinstance(item, Decimal):
+        return Decimal(item)
     if isinstance(item, Mapping):
         return dict(item.items())
     if isinstance(item, list | tuple):
