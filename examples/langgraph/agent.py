@@ -52,7 +52,7 @@ def recall(state: State, runtime: Runtime[None]) -> dict[str, list[AIMessage]]:
     return {"messages": [AIMessage(f"I remember: {texts}")]}
 
 
-def build() -> StateGraph[State, None, Any, State]:
+def build() -> StateGraph[State, None, Any, Any]:
     graph = StateGraph(State).add_node(plan).add_node("tools", ToolNode([fetch])).add_node(remember).add_node(recall)
     graph.add_edge("plan", "tools").add_edge("tools", "remember")
     return graph.add_conditional_edges(START, lambda state: "plan" if state["url"] else "recall")
