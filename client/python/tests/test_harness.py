@@ -27,7 +27,9 @@ def test_settle_waits_for_a_finding_across_a_restart(postgres, pipeline):
     with psycopg.connect(dsn, autocommit=True) as conn:
         conn.execute("CREATE TABLE notes (id text PRIMARY KEY, body text); INSERT INTO notes VALUES ('a', 'tea')")
         conn.execute("CREATE PUBLICATION memvigil_mem FOR TABLE notes")
-        p = pipeline({"stores": {"mem": {"owner": "agent", "grace": "500ms", "postgres": table}}}, vault=True)
+        # After a restart, a store with a grace waits write_timeout for its agents' spools.
+        store = {"owner": "agent", "grace": "500ms", "write_timeout": "500ms", "postgres": table}
+        p = pipeline({"stores": {"mem": store}}, vault=True)
         p.settle()
         assert p.verdicts(severity="critical") == []
         p.kill()
