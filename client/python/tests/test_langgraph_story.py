@@ -77,6 +77,11 @@ def honest_agent(dsn, replica_dsn, seen):
                         operation(rng)
                     except psycopg.errors.DeadlockDetected:
                         note("deadlocks", 1)
+                    except memvigil.Withheld as error:
+                        # Only a read that was told to retry just as the server went down may fail.
+                        if not isinstance(error.__cause__, memvigil.Unavailable):
+                            raise
+                        note("cut short by the outage", 1)
 
                 return run
 

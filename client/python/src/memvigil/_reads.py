@@ -79,6 +79,7 @@ class Rereads:
         self._doubted.add(answer.hash)
         self._deadline = self._deadline or time.monotonic() + REREAD_FOR
         if time.monotonic() > self._deadline:
-            raise Withheld(self._store, self._key)
+            outage = None if answer.verified else Unavailable("the server went down after asking for another read")
+            raise Withheld(self._store, self._key) from outage
         self._pause = min(2 * self._pause, LONGEST_PAUSE)
         return self._pause
