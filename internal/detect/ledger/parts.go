@@ -156,13 +156,15 @@ func (j *Judge) showPart(o *Observation, p *part, print uint64, from instant) {
 	if o.isChange() && o.At.Add(j.Settings.ReadLag) < j.now() {
 		due = max(due, j.now().Add(j.Settings.WriteTimeout))
 	}
+	// A part that is only shown again, by a feed behind the read that saw its key absent, must not use up a write.
+	again := p.Has == 0 && p.Due == 0 && print == p.Want && j.Key.expected(model.Absent) != nil
 	if p.Due == 0 {
 		p.Arrived = j.now()
 	}
 	p.Has, p.Seq, p.Due, p.From, p.At, p.By = print, j.Key.next(), model.Earliest(p.Due, due), from, o.At, o.Type
 	unleased := j.governing(j.now()).lease == nil || (o.isChange() && j.governing(o.At).lease == nil) ||
 		(!o.isChange() && !j.leasedSince(cmp.Or(from, o.Began)))
-	if j.covers(p) || unleased || print == p.Want {
+	if again || j.covers(p) || unleased || print == p.Want {
 		p.Want, p.Due = print, 0
 	}
 }
