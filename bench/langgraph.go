@@ -15,6 +15,7 @@ import (
 	"github.com/memvigil/memvigil/client"
 	"github.com/memvigil/memvigil/internal/app"
 	"github.com/memvigil/memvigil/internal/config"
+	"github.com/memvigil/memvigil/internal/pause"
 	"github.com/memvigil/memvigil/schemas"
 	"github.com/memvigil/memvigil/testenv"
 )
@@ -118,7 +119,7 @@ func (g *graph) watch(ctx context.Context, rows int) (err error) {
 
 // checkListed waits for the tampered keys' verdicts, and for any false ones to follow.
 func (g *graph) checkListed(ctx context.Context, tampered map[string]bool) error {
-	if err := sleep(ctx, 2*config.PresetGrace); err != nil {
+	if err := pause.For(ctx, 2*config.PresetGrace); err != nil {
 		return err
 	}
 	server, err := client.New(g.up.url, g.token)

@@ -14,6 +14,7 @@ import (
 	"github.com/memvigil/memvigil/client"
 	"github.com/memvigil/memvigil/internal/app"
 	"github.com/memvigil/memvigil/internal/demo/desk"
+	"github.com/memvigil/memvigil/internal/pause"
 	"github.com/memvigil/memvigil/testenv"
 )
 
@@ -137,7 +138,7 @@ func awaitIdle(ctx context.Context, roles ...*process) error {
 			return nil
 		}
 		last = sum(used)
-		if err := sleep(ctx, time.Second); err != nil {
+		if err := pause.For(ctx, time.Second); err != nil {
 			return err
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/memvigil/memvigil/internal/config"
+	"github.com/memvigil/memvigil/internal/pause"
 	"github.com/memvigil/memvigil/schemas"
 	"github.com/memvigil/memvigil/streams"
 	"github.com/memvigil/memvigil/testenv"
@@ -96,20 +97,11 @@ func await(ctx context.Context, what string, step func() (state string, done boo
 		if state != last {
 			last, moved = state, time.Now()
 		}
-		if err := sleep(ctx, pollEvery); err != nil {
+		if err := pause.For(ctx, pollEvery); err != nil {
 			return err
 		}
 	}
 	return fmt.Errorf("waiting for %s: no progress for %s: %s", what, patience, last)
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }
 
 // checkVerdicts reads both verdict topics to their ends, and compares them with tampered.

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/memvigil/memvigil/client"
+	"github.com/memvigil/memvigil/internal/pause"
 )
 
 const (
@@ -41,7 +42,7 @@ func (p *pipeline) drive(ctx context.Context, writes []write, began time.Time, r
 	for i := range writes {
 		w := &writes[i]
 		w.due = began.Add(time.Duration(i) * time.Second / time.Duration(rate))
-		if err := sleep(ctx, time.Until(w.due)); err != nil {
+		if err := pause.For(ctx, time.Until(w.due)); err != nil {
 			_ = group.Wait() // err is the first cause
 			return err
 		}

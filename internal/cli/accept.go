@@ -10,6 +10,7 @@ import (
 	"github.com/memvigil/memvigil/client"
 	"github.com/memvigil/memvigil/internal/incident"
 	"github.com/memvigil/memvigil/internal/ingest"
+	"github.com/memvigil/memvigil/internal/pause"
 	"github.com/memvigil/memvigil/schemas"
 )
 
@@ -144,7 +145,7 @@ func (k *keyFindings) update(ctx context.Context, closed func(client.Entry) erro
 }
 
 func (k *keyFindings) awaitClosed(ctx context.Context, wait time.Duration, closed func(client.Entry) error) error {
-	for deadline := time.Now().Add(wait); ; pause(ctx, acceptPoll) {
+	for deadline := time.Now().Add(wait); ; _ = pause.For(ctx, acceptPoll) {
 		switch err := k.update(ctx, closed); {
 		case err != nil:
 			return fmt.Errorf("its outcome is not known: %w", err)

@@ -10,6 +10,7 @@ import (
 	"github.com/memvigil/memvigil/client"
 	"github.com/memvigil/memvigil/internal/detect/model"
 	"github.com/memvigil/memvigil/internal/ingest"
+	"github.com/memvigil/memvigil/internal/pause"
 )
 
 // verdictSkew is how far before an audit's time its verdict is looked for.
@@ -66,7 +67,7 @@ func (c *Audit) await(ctx context.Context, server *client.Client, sent ingest.Au
 		Store: c.Store, Kind: model.AuditPassed.Name + "," + model.AuditFailed.Name,
 		Since: sent.At.Time().Add(-verdictSkew), Unprotected: unprotected,
 	}
-	for deadline := time.Now().Add(c.Wait); ; pause(ctx, acceptPoll) {
+	for deadline := time.Now().Add(c.Wait); ; _ = pause.For(ctx, acceptPoll) {
 		failure := fmt.Errorf("no verdict came within %s; the detector may be down or behind", c.Wait)
 		for entry, err := range server.Verdicts(ctx, query) {
 			if err != nil {

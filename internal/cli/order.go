@@ -10,6 +10,7 @@ import (
 
 	"github.com/memvigil/memvigil/internal/incident"
 	"github.com/memvigil/memvigil/internal/ingest"
+	"github.com/memvigil/memvigil/internal/pause"
 )
 
 const (
@@ -83,7 +84,7 @@ func (o *Ordering) await(ctx context.Context, console *Console, p *incident.Prog
 	began := time.Now()
 	moved, told, warned := began, began, false
 	for p.Pending > 0 && time.Since(began) < o.wait(orderWait) {
-		pause(ctx, acceptPoll)
+		_ = pause.For(ctx, acceptPoll)
 		before := *p
 		if err := o.poll(ctx, console, p); ctx.Err() != nil || isFinal(err) || (err != nil && time.Since(moved) > patience) {
 			return errors.Join(err, ctx.Err())

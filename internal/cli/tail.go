@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/memvigil/memvigil/client"
+	"github.com/memvigil/memvigil/internal/pause"
 	"github.com/memvigil/memvigil/schemas"
 )
 
@@ -94,7 +95,7 @@ func (t *tailer) follow(ctx context.Context) (err error) {
 			break
 		}
 		slog.Warn("no verdicts are coming through; connecting again", "error", err)
-		pause(ctx, reconnectPause)
+		_ = pause.For(ctx, reconnectPause)
 	}
 	return err
 }
@@ -103,13 +104,6 @@ func (t *tailer) follow(ctx context.Context) (err error) {
 func isFinal(err error) bool {
 	refused, ok := errors.AsType[*client.RefusedError](err)
 	return ok && refused.Status < http.StatusInternalServerError && refused.Status != http.StatusTooManyRequests
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }
 
 // moment is a flag that takes a time, or a duration for that long ago.

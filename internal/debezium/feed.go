@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/memvigil/memvigil/internal/config"
+	"github.com/memvigil/memvigil/internal/pause"
 	"github.com/memvigil/memvigil/schemas"
 	"github.com/memvigil/memvigil/streams"
 	"github.com/memvigil/memvigil/topology"
@@ -106,7 +107,7 @@ func (f *Feed) Run(ctx context.Context) error {
 
 func (f *Feed) hold(ctx context.Context) {
 	defer f.setReady(errors.New("another ingest is reading the topic"))
-	for pause := f.limits.poll; ; pause = min(2*pause, f.limits.check) {
+	for delay := f.limits.poll; ; delay = min(2*delay, f.limits.check) {
 		s := &session{Feed: f, active: time.Now(), stream: stream{
 			table: f.rows, maxRows: f.limits.transactionRows, maxBytes: f.limits.transactionBytes, recent: recent{limit: f.limits.recentBytes},
 		}}
@@ -119,7 +120,7 @@ func (f *Feed) hold(ctx context.Context) {
 		if _, setup := errors.AsType[setupError](err); setup || errors.Is(err, streams.ErrNoTopic) {
 			_ = f.blind(ctx, err) // It fails only when ctx ends.
 		}
-		if sleep(ctx, pause) != nil {
+		if pause.For(ctx, delay) != nil {
 			return
 		}
 	}

@@ -1,7 +1,6 @@
 package debezium
 
 import (
-	"context"
 	"time"
 )
 
@@ -26,13 +25,4 @@ var defaultLimits = limits{
 	transactionRows: 100_000, transactionBytes: 64 << 20, recentBytes: maxRecentBytes,
 	poll: 250 * time.Millisecond, check: 5 * time.Second, beatSpacing: 500 * time.Millisecond, scanQuiet: time.Second,
 	commitQuiet: 5 * time.Second, signWait: time.Minute, topicWait: 30 * time.Second,
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/memvigil/memvigil/internal/pause"
 	"github.com/memvigil/memvigil/schemas"
 	"github.com/memvigil/memvigil/streams"
 )
@@ -67,7 +68,7 @@ func (s *session) awaitTopic(ctx context.Context) error {
 		if s.setReady(missing); time.Since(began) > s.limits.topicWait {
 			_ = s.blind(ctx, missing) // It fails only when ctx ends.
 		}
-		if err := sleep(ctx, 4*s.limits.poll); err != nil {
+		if err := pause.For(ctx, 4*s.limits.poll); err != nil {
 			return err
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"sync"
-	"time"
 
 	"github.com/memvigil/memvigil/internal/postgres"
 	"github.com/memvigil/memvigil/schemas"
@@ -109,15 +108,6 @@ func (a *auditor) checkSource(q auditQuery) *refusal {
 	case q.at != 0:
 		return refuseField(http.StatusBadRequest, "at", "goes only with rows or a root")
 	default:
-		return nil
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
 		return nil
 	}
 }

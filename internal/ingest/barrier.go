@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/memvigil/memvigil/internal/pause"
 	"github.com/memvigil/memvigil/schemas"
 	"github.com/memvigil/memvigil/topology"
 )
@@ -46,7 +47,7 @@ func (r *Role) awaitJudged(ctx context.Context, ends []int64) (err error) {
 			return fmt.Errorf("the log is unavailable: %w", err)
 		case err == nil && max(next, 0) >= ends[p]:
 			p++
-		case sleep(ctx, barrierPoll) != nil:
+		case pause.For(ctx, barrierPoll) != nil:
 			return errDetectorBehind
 		}
 	}

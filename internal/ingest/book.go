@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/memvigil/memvigil/internal/incident"
+	"github.com/memvigil/memvigil/internal/pause"
 	"github.com/memvigil/memvigil/state"
 	"github.com/memvigil/memvigil/streams"
 	"github.com/memvigil/memvigil/topology"
@@ -50,7 +51,7 @@ func (b *book) run(ctx context.Context) error {
 		slog.Error("the book of incidents cannot go on, so incidents cannot be listed or acted on here", "cause", err)
 		b.set(nil, fmt.Errorf("the book of incidents cannot go on: %w", err))
 		rebuilt = false
-		_ = sleep(ctx, bookRetry)
+		_ = pause.For(ctx, bookRetry)
 	}
 }
 
@@ -104,7 +105,7 @@ func (b *book) catchUp(ctx context.Context) error {
 		if errors.Is(err, context.DeadlineExceeded) {
 			return errors.New("the book of incidents is catching up with the log")
 		}
-		if !errors.Is(err, errBookOpening) || sleep(ctx, barrierPoll) != nil {
+		if !errors.Is(err, errBookOpening) || pause.For(ctx, barrierPoll) != nil {
 			return err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/memvigil/memvigil/internal/pause"
 	"github.com/memvigil/memvigil/internal/postgres"
 )
 
@@ -42,7 +43,7 @@ func showEnrolments(ctx context.Context, stores []*store) error {
 			return width
 		}
 	}
-	for sleep(ctx, barInterval) == nil {
+	for pause.For(ctx, barInterval) == nil {
 		e.show(e.underWay(), time.Now())
 	}
 	e.show(nil, time.Now())

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/memvigil/memvigil/internal/incident"
+	"github.com/memvigil/memvigil/internal/pause"
 	"github.com/memvigil/memvigil/internal/view"
 	"github.com/memvigil/memvigil/schemas"
 )
@@ -82,7 +83,7 @@ func (r *Role) awaitHeartbeat(ctx context.Context, store string, wait time.Durat
 		if err != nil || passed >= now || (passed == 0 && !due) {
 			return passed >= now, err
 		}
-		if sleep(ctx, barrierPoll) != nil {
+		if pause.For(ctx, barrierPoll) != nil {
 			silent := errors.New("no heartbeat has said that the store's feed has caught up")
 			if s := r.auditor.stores[store]; s != nil && s.ready() != nil {
 				return false, fmt.Errorf("%w: %w", silent, s.ready())

@@ -10,6 +10,7 @@ import (
 	"github.com/memvigil/memvigil/client"
 	"github.com/memvigil/memvigil/internal/config"
 	"github.com/memvigil/memvigil/internal/incident"
+	"github.com/memvigil/memvigil/internal/pause"
 	"github.com/memvigil/memvigil/schemas"
 )
 
@@ -115,7 +116,7 @@ func TestEndWaitsForAHeartbeat(t *testing.T) {
 
 	r.want(r.send(r.admin, beginPath, `{"store":"mem"}`), http.StatusOK, "")
 	r.background(func(ctx context.Context) error {
-		for sleep(ctx, barrierPoll) == nil {
+		for pause.For(ctx, barrierPoll) == nil {
 			_ = r.role.appender.Append(ctx, &schemas.Event{Type: schemas.TypeHeartbeat, Store: "mem"})
 		}
 		return nil

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/memvigil/memvigil/internal/detect/model"
+	"github.com/memvigil/memvigil/internal/pause"
 	"github.com/memvigil/memvigil/internal/postgres"
 	"github.com/memvigil/memvigil/schemas"
 	"github.com/memvigil/memvigil/streams"
@@ -25,7 +26,7 @@ func (a *auditor) scan(ctx context.Context, store string, patience time.Duration
 	defer over()
 	for deadline := time.Now().Add(patience); ; {
 		seen, err := a.feedOf(store).Scan(ctx)
-		if err == nil || time.Now().After(deadline) || sleep(ctx, rescanPause) != nil {
+		if err == nil || time.Now().After(deadline) || pause.For(ctx, rescanPause) != nil {
 			return seen, err
 		}
 	}
@@ -53,7 +54,7 @@ func (r *Role) awaitFindings(ctx context.Context, store string) error {
 	if err := r.awaitSweeps(ctx, store); err != nil {
 		return err
 	}
-	if grace := r.auditor.stores[store].settings.Grace; grace != nil && sleep(ctx, *grace) != nil {
+	if grace := r.auditor.stores[store].settings.Grace; grace != nil && pause.For(ctx, *grace) != nil {
 		return ctx.Err()
 	}
 	if err := r.auditor.append(ctx, &schemas.Event{Type: schemas.TypeTick}); err != nil {
@@ -74,7 +75,7 @@ func (r *Role) awaitSweeps(ctx context.Context, store string) error {
 			return err
 		case !sweeping:
 			partition++
-		case sleep(ctx, rescanPause) != nil:
+		case pause.For(ctx, rescanPause) != nil:
 			return errDetectorBehind
 		}
 	}

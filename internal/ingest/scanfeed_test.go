@@ -16,6 +16,7 @@ import (
 
 	"github.com/memvigil/memvigil/client"
 	"github.com/memvigil/memvigil/internal/config"
+	"github.com/memvigil/memvigil/internal/pause"
 	"github.com/memvigil/memvigil/internal/repair"
 	"github.com/memvigil/memvigil/schemas"
 )
@@ -39,7 +40,7 @@ func (r *rig) scansEnded() (n int) {
 // churn is one honest writer among several. The odd keys expire at once, and are swept.
 func churn(ctx context.Context, t *testing.T, r *tableRig, notes *client.Store[string], writer uint64) {
 	random := rand.New(rand.NewPCG(1, writer))
-	for n := 0; sleep(ctx, 5*time.Millisecond) == nil; n++ {
+	for n := 0; pause.For(ctx, 5*time.Millisecond) == nil; n++ {
 		var err error
 		place := random.IntN(20)
 		switch key := fmt.Sprint(place, "-new"); {
@@ -74,12 +75,12 @@ func TestHonestWorkDuringSlowScansRaisesNothing(t *testing.T) {
 				writers.Go(func() { churn(ctx, t, r, notes, writer) })
 			}
 			for r.scansEnded() < 4 {
-				must(t, sleep(t.Context(), 200*time.Millisecond))
+				must(t, pause.For(t.Context(), 200*time.Millisecond))
 			}
 			stop()
 			writers.Wait()
 			s := &site{rig: r.rig, store: "mem"}
-			must(t, sleep(t.Context(), *r.cfg.Stores["mem"].Settings.WriteTimeout))
+			must(t, pause.For(t.Context(), *r.cfg.Stores["mem"].Settings.WriteTimeout))
 			s.settle()
 			if got := r.verdicts(client.Query{Severity: "warning,critical"}); len(got) > 0 {
 				t.Fatalf("got %q, first %s: %v", s.raised(), got[0].Key, got[0].Evidence.Fields())

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/memvigil/memvigil/internal/config"
+	"github.com/memvigil/memvigil/internal/pause"
 	"github.com/memvigil/memvigil/schemas"
 	"github.com/memvigil/memvigil/topology"
 )
@@ -45,7 +46,7 @@ func (a *auditor) runSchedule(ctx context.Context, of *store) error {
 		return nil
 	}
 	s := &schedule{auditor: a, store: of.name, baseline: cmp.Or(of.audit.Baseline, config.DefaultBaseline), every: of.audit.Every}
-	for wait := time.Duration(0); sleep(ctx, wait) == nil; {
+	for wait := time.Duration(0); pause.For(ctx, wait) == nil; {
 		if wait = feedPoll; of.feed.Ready() != nil {
 			continue
 		}

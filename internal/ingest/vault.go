@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/memvigil/memvigil/internal/config"
+	"github.com/memvigil/memvigil/internal/pause"
 	"github.com/memvigil/memvigil/internal/postgres"
 	"github.com/memvigil/memvigil/internal/vault"
 	"github.com/memvigil/memvigil/schemas"
@@ -133,7 +134,7 @@ func (k *keeper) watch(ctx context.Context) error {
 			err = fmt.Errorf("%w: %w", errVault, err)
 		}
 		k.record(err)
-		_ = sleep(ctx, probeEvery)
+		_ = pause.For(ctx, probeEvery)
 	}
 }
 
@@ -142,7 +143,7 @@ func (k *keeper) sweep(ctx context.Context) error {
 	if retention := k.cfg.Vault.Retention; retention > 0 {
 		every = min(max(retention/sweepsPerRetention, time.Second), every)
 	}
-	for pause := time.Second; sleep(ctx, pause) == nil; {
+	for pause := time.Second; pause.For(ctx, pause) == nil; {
 		if k.ready() != nil {
 			pause = time.Second
 			continue

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/memvigil/memvigil/internal/connector"
+	"github.com/memvigil/memvigil/internal/pause"
 	"github.com/memvigil/memvigil/internal/pgstore"
 	"github.com/memvigil/memvigil/internal/vault"
 	"github.com/memvigil/memvigil/schemas"
@@ -79,7 +80,7 @@ func (q *keyQueue) len() int {
 // readBack reads each key promptly, and once more a little later.
 func (t *tableKeeper) readBack(ctx context.Context) {
 	var unsettled []vault.Capture
-	for pause := time.Duration(0); sleep(ctx, pause) == nil && ctx.Err() == nil; {
+	for pause := time.Duration(0); pause.For(ctx, pause) == nil && ctx.Err() == nil; {
 		now := time.Now()
 		first := t.changed.pop(now)
 		if len(first) < connector.MaxBatch {

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/memvigil/memvigil/internal/pause"
 	"github.com/memvigil/memvigil/internal/pgstore"
 	"github.com/memvigil/memvigil/internal/postgres"
 	"github.com/memvigil/memvigil/internal/vault"
@@ -98,7 +99,7 @@ func (t *tableKeeper) run(ctx context.Context) error {
 // refill makes up for what the vault missed: every row, if the table was
 // enrolled before there was a vault, and the reads that were dropped.
 func (t *tableKeeper) refill(ctx context.Context) {
-	for pause := streamPoll; sleep(ctx, pause) == nil; {
+	for pause := streamPoll; pause.For(ctx, pause) == nil; {
 		if pause = streamPoll; t.feed.Ready() != nil || t.scanned.len() > 0 || !t.missed.Swap(false) {
 			continue
 		}
@@ -126,7 +127,7 @@ func (t *tableKeeper) scanOnce(ctx context.Context) error {
 // offer waits for room, where the feed would not.
 func (t *tableKeeper) offer(ctx context.Context, keys []string) error {
 	for t.scanned.len() > 10*len(keys) {
-		if err := sleep(ctx, readPoll); err != nil {
+		if err := pause.For(ctx, readPoll); err != nil {
 			return err
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/memvigil/memvigil/internal/pause"
 	"github.com/memvigil/memvigil/schemas"
 )
 
@@ -35,7 +36,7 @@ func (s *session) awaitTable(ctx context.Context) error {
 		if err := s.emit(ctx, &schemas.Event{Type: schemas.TypeHeartbeat, At: at}); err != nil {
 			return err
 		}
-		if err := sleep(ctx, s.heartbeat); err != nil {
+		if err := pause.For(ctx, s.heartbeat); err != nil {
 			return err
 		}
 	}
@@ -92,7 +93,7 @@ func (s *session) listAll(ctx context.Context) (rows int, err error) {
 // Changes wait in the slot, so it vouches only for a time before the slot's.
 func (s *session) beatWhileListing(ctx context.Context) {
 	at := min(s.born, schemas.TimeOf(time.UnixMicro(s.saved.Epoch)))
-	for seen := 0; sleep(ctx, s.heartbeat) == nil; {
+	for seen := 0; pause.For(ctx, s.heartbeat) == nil; {
 		if rows := s.Status().Rows; rows > seen {
 			seen = rows
 			_ = s.emit(ctx, &schemas.Event{Type: schemas.TypeHeartbeat, At: at})

@@ -17,6 +17,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/memvigil/memvigil/internal/config"
+	"github.com/memvigil/memvigil/internal/pause"
 	"github.com/memvigil/memvigil/schemas"
 )
 
@@ -116,7 +117,7 @@ func (f *Feed) Run(ctx context.Context) error {
 	measuring.Go(func() { f.watchLag(ctx) })
 	defer measuring.Wait()
 	defer stop()
-	pause := newBackOff()
+	delay := newBackOff()
 	for {
 		began := time.Now()
 		err := scrub(f.runSession(ctx))
@@ -128,10 +129,10 @@ func (f *Feed) Run(ctx context.Context) error {
 		}
 		f.setReady(err)
 		f.log.Warn("Postgres capture has stopped, and will try again", "reason", err)
-		if time.Since(began) > pause.MaxInterval {
-			pause.Reset()
+		if time.Since(began) > delay.MaxInterval {
+			delay.Reset()
 		}
-		_ = sleep(ctx, pause.NextBackOff())
+		_ = pause.For(ctx, delay.NextBackOff())
 	}
 }
 
@@ -160,7 +161,7 @@ func (f *Feed) emitWith(ctx context.Context, events []*schemas.Event, extras ext
 	for _, e := range events {
 		e.Store = f.store
 	}
-	for pause := newBackOff(); len(events) > 0; {
+	for delay := newBackOff(); len(events) > 0; {
 		err := f.append(ctx, events, extras)
 		if err != nil && ctx.Err() != nil {
 			return ctx.Err()
@@ -172,7 +173,7 @@ func (f *Feed) emitWith(ctx context.Context, events []*schemas.Event, extras ext
 			break
 		}
 		f.log.Warn("cannot append Postgres changes, and will try again", "reason", err)
-		if err := sleep(ctx, pause.NextBackOff()); err != nil {
+		if err := pause.For(ctx, delay.NextBackOff()); err != nil {
 			return err
 		}
 	}
@@ -182,14 +183,5 @@ func (f *Feed) emitWith(ctx context.Context, events []*schemas.Event, extras ext
 func newBackOff() *backoff.ExponentialBackOff {
 	return &backoff.ExponentialBackOff{
 		InitialInterval: 50 * time.Millisecond, MaxInterval: 3 * time.Second, Multiplier: 2, RandomizationFactor: 0.2,
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
 	}
 }

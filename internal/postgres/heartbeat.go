@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/memvigil/memvigil/internal/pause"
 	"github.com/memvigil/memvigil/schemas"
 )
 
@@ -47,7 +48,7 @@ func (s *session) beat(ctx context.Context, done *durable) error {
 		if err := s.emit(ctx, &schemas.Event{Type: schemas.TypeHeartbeat, At: schemas.TimeOf(at)}); err != nil {
 			return err
 		}
-		if err := sleep(ctx, s.heartbeat-time.Since(at)); err != nil {
+		if err := pause.For(ctx, s.heartbeat-time.Since(at)); err != nil {
 			return err
 		}
 	}
@@ -61,7 +62,7 @@ func (s *session) commitsEnd(ctx context.Context, conn *pgx.Conn) (lsn, error) {
 	written, flushed, err := s.server.walEnds(ctx, conn)
 	deadline := time.Now().Add(4 * time.Duration(s.server.walDelay) * time.Millisecond)
 	for err == nil && flushed < written && time.Now().Before(deadline) {
-		if err = sleep(ctx, poll); err == nil {
+		if err = pause.For(ctx, poll); err == nil {
 			_, flushed, err = s.server.walEnds(ctx, conn)
 		}
 	}

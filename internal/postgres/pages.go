@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/memvigil/memvigil/internal/pause"
 	"github.com/memvigil/memvigil/schemas"
 )
 
@@ -60,7 +61,7 @@ func (s *session) scanPages(ctx context.Context, rate float64) (rows int, err er
 			return rows, err
 		}
 		if rows += n; rate > 0 && n == size {
-			if err := sleep(ctx, time.Duration(float64(n)/rate*float64(time.Second))-time.Since(began)); err != nil {
+			if err := pause.For(ctx, time.Duration(float64(n)/rate*float64(time.Second))-time.Since(began)); err != nil {
 				return rows, err
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/memvigil/memvigil/internal/pause"
 	"github.com/memvigil/memvigil/schemas"
 )
 
@@ -73,7 +74,7 @@ func (s *session) runScans(ctx context.Context) error {
 // holdLock ends the session when the lock's connection does.
 func (s *session) holdLock(ctx context.Context, lock *pgx.Conn) (err error) {
 	for err == nil {
-		if err = sleep(ctx, s.heartbeat); err == nil {
+		if err = pause.For(ctx, s.heartbeat); err == nil {
 			ping, cancel := context.WithTimeout(ctx, queryTimeout)
 			err = lock.Ping(ping)
 			cancel()

@@ -11,6 +11,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/memvigil/memvigil/internal/pause"
 )
 
 // readBackRows is how many rows are asked for in one round trip.
@@ -78,7 +80,7 @@ func (r reader) complete(ctx context.Context, tx *transaction, known *recent) er
 // awaitVisible waits for a commit to show. It is in the WAL, and so in the
 // stream, before that: for as long as a synchronous standby takes.
 func (r reader) awaitVisible(ctx context.Context, xid uint32) error {
-	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
+	for delay := time.Millisecond; ; delay = min(2*delay, 100*time.Millisecond) {
 		var text string
 		if err := r.conn.QueryRow(ctx, "SELECT pg_current_snapshot()::text").Scan(&text); err != nil {
 			return err
@@ -86,7 +88,7 @@ func (r reader) awaitVisible(ctx context.Context, xid uint32) error {
 		if now, err := parseSnapshot(text); err != nil || now.sees(xid) {
 			return err
 		}
-		if err := sleep(ctx, pause); err != nil {
+		if err := pause.For(ctx, delay); err != nil {
 			return err
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/memvigil/memvigil/internal/pause"
 )
 
 // maxNamedStates limits the states that a warning spells out.
@@ -70,7 +72,7 @@ func NameStates(states []string) string {
 // watchLag is apart from the session, because a slot grows most while capture is stuck.
 func (f *Feed) watchLag(ctx context.Context) {
 	var warned time.Time
-	for pause := f.heartbeat; sleep(ctx, pause) == nil; pause = lagBeats * f.heartbeat {
+	for delay := f.heartbeat; pause.For(ctx, delay) == nil; delay = lagBeats * f.heartbeat {
 		lag := f.measure(ctx)
 		f.update(func(status *Status) { status.Lag = lag })
 		if warning := lag.Warning(); warning != "" && time.Since(warned) >= lagReminder {

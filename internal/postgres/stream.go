@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/memvigil/memvigil/internal/pause"
 	"github.com/memvigil/memvigil/schemas"
 )
 
@@ -174,7 +175,7 @@ func (s *session) confirm(ctx context.Context, done *durable) error {
 		if err := pglogrepl.SendStandbyStatusUpdate(ctx, s.replication, status); err != nil {
 			return fmt.Errorf("replication: %w", err)
 		}
-		if err := sleep(ctx, statusInterval); err != nil {
+		if err := pause.For(ctx, statusInterval); err != nil {
 			return err
 		}
 	}

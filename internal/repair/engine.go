@@ -173,11 +173,4 @@ func (t *term) tend(ctx context.Context) error {
 	}
 }
 
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-}
-
 func now() schemas.Time { return schemas.TimeOf(time.Now()) }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/memvigil/memvigil/internal/connector"
 	"github.com/memvigil/memvigil/internal/incident"
+	"github.com/memvigil/memvigil/internal/pause"
 	"github.com/memvigil/memvigil/schemas"
 )
 
@@ -41,7 +42,7 @@ func (t *term) idle(ctx context.Context, changed <-chan struct{}) {
 	if t.book.Summary().Open > 0 {
 		poll = time.After(pollEvery)
 	}
-	sleep(ctx, breather)
+	_ = pause.For(ctx, breather)
 	select {
 	case <-ctx.Done():
 	case <-changed:
@@ -81,7 +82,7 @@ func (t *term) pass(ctx context.Context, s *store) (worked bool, _ error) {
 			return false, err
 		}
 		// R3: what nobody asked for is capped in rate.
-		sleep(ctx, time.Duration(b.unasked)*time.Second/time.Duration(s.rate))
+		_ = pause.For(ctx, time.Duration(b.unasked)*time.Second/time.Duration(s.rate))
 		worked = true
 	}
 	return worked, nil
