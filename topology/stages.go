@@ -13,8 +13,8 @@ type Stage struct {
 var (
 	Ingest = Stage{
 		Name:   "ingest",
-		Reads:  []string{Agents, Changes, Compactions, Control, Broadcast, Answers, Verdicts, VerdictsInfo, Lineage, Quarantine, Plans},
-		Writes: []string{Broadcast, Events, Plans, DeadLetters},
+		Reads:  []string{Agents, Changes, Compactions, Control, Broadcast, Answers, Verdicts, VerdictsInfo, Lineage, Quarantine, Plans, Events, Feeds, Tokens, Seal},
+		Writes: []string{Broadcast, Events, Plans, Feeds, Tokens, Seal, DeadLetters},
 	}
 	Detector = Stage{
 		Name:   "detector",
@@ -23,7 +23,7 @@ var (
 	}
 	Reconciler = Stage{
 		Name:   "reconciler",
-		Reads:  []string{Verdicts, Plans, Broadcast, Answers},
+		Reads:  []string{Verdicts, Plans, Broadcast, Answers, Seal},
 		Writes: []string{Quarantine, Actions, Plans, Broadcast, Events, DeadLetters},
 	}
 )

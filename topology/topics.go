@@ -25,6 +25,9 @@ const (
 	Quarantine   = "quarantine"
 	Actions      = "actions"
 	Plans        = "plans"
+	Feeds        = "feeds"
+	Tokens       = "tokens"
+	Seal         = "seal"
 	DeadLetters  = "dead-letters"
 )
 
@@ -51,6 +54,9 @@ var topics = []streams.Topic{
 	{Name: Quarantine},
 	{Name: Actions},
 	{Name: Plans, Partitions: 1},
+	{Name: Feeds, Partitions: 1, Retention: 4 * week},
+	{Name: Tokens, Partitions: 1},
+	{Name: Seal, Partitions: 1},
 	{Name: DeadLetters, Partitions: 1, Retention: 4 * week},
 }
 

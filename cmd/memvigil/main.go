@@ -37,6 +37,14 @@ type commands struct {
 	Vault       cli.Vault     `cmd:"" help:"Make the vault, change its key, or see what it holds."`
 	MCP         cli.MCP       `cmd:"" name:"mcp" help:"Protect the MCP memory server, as a proxy in front of it."`
 	Replay      cli.Replay    `cmd:"" help:"Judge a file of events, offline."`
+	Token       cli.Token     `cmd:"" help:"Create, list and revoke tokens."`
+	ACLs        cli.ACLs      `cmd:"" name:"acls" help:"Print the least Kafka rights that each role needs."`
+	Secret      cli.Secret    `cmd:"" help:"Make the key that hides hashes and names on the topics."`
+	Snapshots   cli.Snapshots `cmd:"" help:"List and check the snapshots of the detectors' state."`
+	Backup      cli.Backup    `cmd:"" help:"Write an embedded deployment to one file."`
+	Restore     cli.Restore   `cmd:"" help:"Make a data folder from a backup."`
+	Migrate     cli.Migrate   `cmd:"" help:"Move a deployment to Kafka, or to more partitions."`
+	Rules       cli.Rules     `cmd:"" help:"Show the version of the rules in force, or move to the newest."`
 
 	Version cli.Version `cmd:"" help:"Print the version."`
 }

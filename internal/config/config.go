@@ -20,6 +20,9 @@ type Config struct {
 	Tokens      []Token          `yaml:"tokens"`
 	Inbound     []Inbound        `yaml:"inbound"`
 	Vault       *Vault           `yaml:"vault"`
+	TLS         *ServerTLS       `yaml:"tls"`
+	Snapshots   *Snapshots       `yaml:"snapshots"`
+	Secret      *Secret          `yaml:"secret"`
 }
 
 // Vault is where values are kept for repairs. Ingest and every reconciler share it.

@@ -39,6 +39,9 @@ func (l *loader) validate(secrets bool) {
 	}
 	l.validateKafka(&l.cfg.Kafka)
 	l.validateVault()
+	l.validateServerTLS()
+	l.validateSnapshots()
+	l.validateSecret()
 	var graph storegraph.Graph
 	for _, name := range slices.Sorted(maps.Keys(l.cfg.Stores)) {
 		l.validateStore(name, l.cfg.Stores[name], secrets)

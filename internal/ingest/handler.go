@@ -64,13 +64,13 @@ func (r *Role) admit(w http.ResponseWriter, req *http.Request, method string, se
 		return refuse(http.StatusUnauthorized, `a token is required: send the header "Authorization: Bearer TOKEN"`)
 	}
 	token = strings.TrimSpace(token)
-	grant, ok := r.keyring.Lookup(token)
+	grant, ok := r.gate.keyring.Lookup(token)
 	if !ok {
 		return refuse(http.StatusUnauthorized, "this server does not know the token")
 	}
 	ctx, refused := req.Context(), (*refusal)(nil)
 	if grant.Has(access.Control) {
-		if ctx, refused = withActor(ctx, r.keyring.Name(token), req.Header); refused != nil {
+		if ctx, refused = withActor(ctx, r.gate.keyring.Name(token), req.Header); refused != nil {
 			return refused
 		}
 	}

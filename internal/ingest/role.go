@@ -12,7 +12,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/memvigil/memvigil/internal/config"
-	"github.com/memvigil/memvigil/internal/ingest/access"
 	"github.com/memvigil/memvigil/internal/ingest/inbound"
 	"github.com/memvigil/memvigil/internal/view"
 	"github.com/memvigil/memvigil/topology"
@@ -29,7 +28,7 @@ type Role struct {
 	topology topology.Topology
 	limits   limits
 	metrics  *metrics
-	keyring  *access.Keyring
+	gate     *gate
 	appender *topology.Appender
 	// sink appends what came by HTTP.
 	sink     inbound.Sink
@@ -80,7 +79,7 @@ func newRole(cfg config.Config, t topology.Topology, reg prometheus.Registerer, 
 	}
 	spools := newSpools(cfg)
 	r.sink = spools.before(r.keeper.before(notingSink{t, r.metrics.count(r.appender, "http")}))
-	if r.keyring, err = access.OpenKeyring(cfg.Data, cfg.Tokens); err != nil {
+	if r.gate, err = newGate(cfg, t, reg); err != nil {
 		return nil, err
 	}
 	if r.inbound, err = inbound.New(cfg, t, spools.before(r.keeper.before(notingSink{t, r.metrics.count(r.appender, "topic")})), reg); err != nil {
@@ -112,6 +111,7 @@ func (r *Role) Run(ctx context.Context) error {
 	group.Go(func() error { return r.detector.watch(running) })
 	group.Go(func() error { return r.view.Run(running) })
 	group.Go(func() error { return r.book.run(running) })
+	group.Go(func() error { return r.gate.run(running) })
 	r.keeper.start(running, group)
 	group.Go(func() error { return r.start(running, group) })
 	if err := group.Wait(); err != nil && ctx.Err() == nil {
@@ -148,7 +148,7 @@ func (r *Role) Ready() error {
 	if r.life.Err() != nil {
 		return errStopping
 	}
-	if err := cmp.Or(r.log.err(), r.keeper.ready()); err != nil {
+	if err := cmp.Or(r.log.err(), r.keeper.ready(), r.gate.ready()); err != nil {
 		return err
 	}
 	select {

@@ -1,0 +1,4 @@
+package cli
+
+// ACLs is being written.
+type ACLs struct{}

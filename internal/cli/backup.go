@@ -1,0 +1,4 @@
+package cli
+
+// Backup is being written.
+type Backup struct{}

@@ -1,0 +1,4 @@
+package cli
+
+// Migrate is being written.
+type Migrate struct{}

@@ -1,0 +1,4 @@
+package cli
+
+// Restore is being written.
+type Restore struct{}

@@ -1,0 +1,4 @@
+package cli
+
+// Rules is being written.
+type Rules struct{}

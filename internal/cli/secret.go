@@ -1,0 +1,4 @@
+package cli
+
+// Secret is being written.
+type Secret struct{}

@@ -1,0 +1,4 @@
+package cli
+
+// Snapshots is being written.
+type Snapshots struct{}

@@ -1,0 +1,4 @@
+package cli
+
+// Token is being written.
+type Token struct{}
