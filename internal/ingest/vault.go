@@ -143,12 +143,12 @@ func (k *keeper) sweep(ctx context.Context) error {
 	if retention := k.cfg.Vault.Retention; retention > 0 {
 		every = min(max(retention/sweepsPerRetention, time.Second), every)
 	}
-	for pause := time.Second; pause.For(ctx, pause) == nil; {
+	for delay := time.Second; pause.For(ctx, delay) == nil; {
 		if k.ready() != nil {
-			pause = time.Second
+			delay = time.Second
 			continue
 		}
-		pause = every
+		delay = every
 		if _, err := k.vault.Sweep(ctx); err != nil && ctx.Err() == nil {
 			slog.Error("the vault's sweep was not complete", "error", err)
 		}

@@ -80,7 +80,7 @@ func (q *keyQueue) len() int {
 // readBack reads each key promptly, and once more a little later.
 func (t *tableKeeper) readBack(ctx context.Context) {
 	var unsettled []vault.Capture
-	for pause := time.Duration(0); pause.For(ctx, pause) == nil && ctx.Err() == nil; {
+	for delay := time.Duration(0); pause.For(ctx, delay) == nil && ctx.Err() == nil; {
 		now := time.Now()
 		first := t.changed.pop(now)
 		if len(first) < connector.MaxBatch {
@@ -94,12 +94,12 @@ func (t *tableKeeper) readBack(ctx context.Context) {
 		if err != nil && ctx.Err() == nil {
 			slog.Warn("cannot add rows' dependents to the vault, and will try again", "store", t.store, "error", err)
 			t.enqueue(&t.again, now, keys...)
-			pause = min(max(2*pause, time.Second), maxReadPause)
+			delay = min(max(2*delay, time.Second), maxReadPause)
 			continue
 		}
 		t.enqueue(&t.again, now.Add(secondRead), first...)
-		if pause = readPoll; len(keys) >= connector.MaxBatch {
-			pause = 0
+		if delay = readPoll; len(keys) >= connector.MaxBatch {
+			delay = 0
 		}
 	}
 }

@@ -99,11 +99,11 @@ func (t *tableKeeper) run(ctx context.Context) error {
 // refill makes up for what the vault missed: every row, if the table was
 // enrolled before there was a vault, and the reads that were dropped.
 func (t *tableKeeper) refill(ctx context.Context) {
-	for pause := streamPoll; pause.For(ctx, pause) == nil; {
-		if pause = streamPoll; t.feed.Ready() != nil || t.scanned.len() > 0 || !t.missed.Swap(false) {
+	for delay := streamPoll; pause.For(ctx, delay) == nil; {
+		if delay = streamPoll; t.feed.Ready() != nil || t.scanned.len() > 0 || !t.missed.Swap(false) {
 			continue
 		}
-		pause = refillPause
+		delay = refillPause
 		err := t.scanOnce(ctx)
 		if err == nil {
 			err = t.vault.Unread(ctx, t.store, func(keys []string) error { return t.offer(ctx, keys) })
