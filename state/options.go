@@ -47,6 +47,16 @@ func options(fs vfs.FS, partition int) *pebble.Options {
 	return opts
 }
 
+// Option changes how a Store is kept, and nothing of what it holds.
+type Option func(*pebble.Options)
+
+// Small makes a Store cheap to open, for a state of a few hundred keys.
+func Small(opts *pebble.Options) {
+	opts.MemTableSize = 64 << 10
+	opts.DisableTableStats = true
+	opts.Levels[0].IndexBlockSize = 4 << 10
+}
+
 // logger sends Pebble's messages to slog.
 type logger struct{}
 

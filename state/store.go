@@ -33,10 +33,15 @@ type Store struct {
 
 // Open opens or creates the state in dir. It refuses state of another
 // identity or of a newer format.
-func Open(dir string, id Identity) (*Store, error) { return open(vfs.Default, dir, id) }
+func Open(dir string, id Identity) (*Store, error) { return OpenOn(vfs.Default, dir, id) }
 
-func open(fs vfs.FS, dir string, id Identity) (*Store, error) {
-	db, err := pebble.Open(dir, options(fs, id.Partition))
+// OpenOn is Open on any file system, such as one that can lose power.
+func OpenOn(fs vfs.FS, dir string, id Identity, with ...Option) (*Store, error) {
+	opts := options(fs, id.Partition)
+	for _, option := range with {
+		option(opts)
+	}
+	db, err := pebble.Open(dir, opts)
 	if err != nil {
 		return nil, fmt.Errorf("open state in %s: %w", dir, err)
 	}
@@ -108,6 +113,9 @@ func (s *Store) Commit(next int64) error {
 	s.batch, s.next = s.db.NewIndexedBatch(), next
 	return s.err
 }
+
+// Flush puts what has been committed on the disk, where a crash does not take it.
+func (s *Store) Flush() error { return s.db.Flush() }
 
 // Err returns the first error since Open.
 func (s *Store) Err() error { return s.err }

@@ -16,7 +16,7 @@ var identity = Identity{Log: "log", Topic: "events", Partition: 1, Partitions: 4
 
 func mustOpen(t *testing.T, fs vfs.FS) *Store {
 	t.Helper()
-	s, err := open(fs, "state", identity)
+	s, err := OpenOn(fs, "state", identity)
 	check(t, err)
 	return s
 }
@@ -75,14 +75,14 @@ func TestForeignAndNewerStateIsRefused(t *testing.T) {
 	check(t, s.Close())
 	other := identity
 	other.Partitions = 8
-	if _, err := open(fs, "state", other); err == nil || !strings.Contains(err.Error(), "partition 1 of 4") {
+	if _, err := OpenOn(fs, "state", other); err == nil || !strings.Contains(err.Error(), "partition 1 of 4") {
 		t.Fatalf("another partition count: %v", err)
 	}
 	s = mustOpen(t, fs)
 	s.Set(identityKey, []byte(`{"format":99}`))
 	check(t, s.Commit(0))
 	check(t, s.Close())
-	if _, err := open(fs, "state", identity); err == nil || !strings.Contains(err.Error(), "upgrade") {
+	if _, err := OpenOn(fs, "state", identity); err == nil || !strings.Contains(err.Error(), "upgrade") {
 		t.Fatalf("a newer format: %v", err)
 	}
 }
