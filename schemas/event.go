@@ -31,6 +31,7 @@ const (
 	TypeResolve    Type = "resolve"
 	TypeCatchUp    Type = "catch_up"
 	TypeTick       Type = "tick"
+	TypeRules      Type = "rules"
 )
 
 // Keyed reports whether events of this type concern one key. The others are
@@ -140,6 +141,8 @@ type Event struct {
 	Settings *Settings
 	// Findings, if any, make a resolve count only while no other finding is open on its key.
 	Findings []string
+	// Rules is the version of the rules that a rules event puts in force.
+	Rules int32
 
 	// Stamp is set by the pipeline. The JSON form does not carry it.
 	Stamp Stamp

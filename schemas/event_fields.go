@@ -48,6 +48,7 @@ var (
 	rootField     = bind("root", nameKind, func(e *Event) *string { return &e.Root })
 	actionField   = bind("action", oneOf("accept"), func(e *Event) *string { return &e.Action }).required()
 	findingsField = bind("findings", list(nameKind.where(notEmpty), maxResolved), func(e *Event) *[]string { return &e.Findings })
+	rulesField    = bind("version", intKind.where(notNegative), func(e *Event) *int32 { return &e.Rules }).required()
 )
 
 func opField(ops ...string) field[Event] {

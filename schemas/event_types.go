@@ -48,6 +48,7 @@ var eventTypes = byName(
 	keyed(TypeResolve, actionField, findingsField),
 	storeWide(TypeCatchUp),
 	global(TypeTick),
+	global(TypeRules, rulesField),
 )
 
 func byName(types ...eventType) map[Type]*eventType {

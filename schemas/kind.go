@@ -94,7 +94,7 @@ func parseInt32(raw []byte) (int32, error) {
 	return int32(i), nil
 }
 
-func notNegative[V ~int64](v V) error {
+func notNegative[V ~int32 | ~int64](v V) error {
 	if v < 0 {
 		return errors.New("must not be negative")
 	}

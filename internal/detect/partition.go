@@ -6,6 +6,7 @@
 package detect
 
 import (
+	"fmt"
 	"math"
 
 	"github.com/memvigil/memvigil/internal/detect/generation"
@@ -53,6 +54,8 @@ type partitionState struct {
 	Trust provenance.Trust `cbor:"4,keyasint,omitzero"`
 	// Jobs counts the jobs begun.
 	Jobs int64 `cbor:"5,keyasint,omitempty"`
+	// Rules is the version of the rules in force, or zero before any rules event.
+	Rules int `cbor:"6,keyasint,omitempty"`
 }
 
 var partitionID = rowID(partitionRow, "", "")
@@ -70,15 +73,25 @@ func Open(storage Storage, number, count int) (*Partition, error) {
 		}
 		return rules
 	}
-	p.own.get(partitionID)
+	if shared := p.own.get(partitionID); shared != nil {
+		p.fail(knownRules(shared.Rules, "this partition's state is under"))
+	}
 	return p, p.err
 }
 
 // Apply judges the event or feedback at offset, after the timers that it makes due.
 func (p *Partition) Apply(input schemas.Message, offset int64) ([]schemas.Message, error) {
+	if e, ok := input.(*schemas.Event); ok && e.Type == schemas.TypeRules {
+		// Before any timer runs, so that a newer build goes on from exactly here.
+		p.fail(knownRules(int(e.Rules), fmt.Sprintf("offset %d puts the log under", offset)))
+	}
+	if p.err != nil {
+		return nil, p.err
+	}
 	p.out.Begin(p.number, offset)
 	p.offset = offset
 	p.shared, _ = p.own.edit(partitionID)
+	p.out.Rules = max(p.shared.Rules, FirstRules)
 	switch m := input.(type) {
 	case *schemas.Event:
 		p.advance(m.Stamp.Appended)

@@ -56,7 +56,10 @@ func (p *Partition) storeReport(name string, s *storeState) model.Report {
 }
 
 func (p *Partition) applyStoreWide(e *schemas.Event) {
-	if e.Type == schemas.TypeTick {
+	if e.Type == schemas.TypeRules {
+		p.raiseRules(int(e.Rules))
+	}
+	if e.Type == schemas.TypeTick || e.Type == schemas.TypeRules {
 		return
 	}
 	// A trust event has no store, and so its id is remembered under the empty name.

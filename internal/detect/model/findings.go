@@ -2,6 +2,7 @@ package model
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 
 	"github.com/memvigil/memvigil/schemas"
@@ -24,6 +25,9 @@ func text(e Evidence) schemas.Evidence {
 
 // WouldWithhold is true in the evidence of a verdict that observe mode keeps from withholding.
 const WouldWithhold = "would_withhold"
+
+// RulesVersion is in the evidence of every verdict that was reached under a later version of the rules than the first.
+const RulesVersion = "rules"
 
 // maxListed limits a list in evidence, so that a verdict always fits in a record.
 const maxListed = 8
@@ -91,6 +95,11 @@ func (r Report) Note(kind Kind, reason string, evidence Evidence) *schemas.Verdi
 	if !r.Mute {
 		if kind.Withhold && r.Observe {
 			evidence[WouldWithhold] = true
+		}
+		if r.Out.Rules > 1 {
+			stamped := Evidence{RulesVersion: r.Out.Rules}
+			maps.Copy(stamped, evidence)
+			evidence = stamped
 		}
 		v.Evidence = text(evidence)
 		r.Out.verdict(v)

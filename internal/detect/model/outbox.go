@@ -11,7 +11,9 @@ import (
 // Outbox collects the outputs of one event and gives each its origin.
 type Outbox struct {
 	// Now is the clock, or the deadline of the timer that is firing.
-	Now      Time
+	Now Time
+	// Rules is the version of the rules in force. A rule that changes must ask it.
+	Rules    int
 	Messages []schemas.Message
 	origin   schemas.Origin
 }
