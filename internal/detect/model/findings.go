@@ -2,7 +2,6 @@ package model
 
 import (
 	"encoding/json"
-	"maps"
 	"slices"
 
 	"github.com/memvigil/memvigil/schemas"
@@ -97,9 +96,10 @@ func (r Report) Note(kind Kind, reason string, evidence Evidence) *schemas.Verdi
 			evidence[WouldWithhold] = true
 		}
 		if r.Out.Rules > 1 {
-			stamped := Evidence{RulesVersion: r.Out.Rules}
-			maps.Copy(stamped, evidence)
-			evidence = stamped
+			if evidence == nil {
+				evidence = Evidence{}
+			}
+			evidence[RulesVersion] = r.Out.Rules
 		}
 		v.Evidence = text(evidence)
 		r.Out.verdict(v)
