@@ -59,6 +59,11 @@ func Open(dir string, id state.Identity) (*Book, error) {
 	if err != nil {
 		return nil, err
 	}
+	return Load(store)
+}
+
+// Load is Open for a state that is open already, which the book then owns.
+func Load(store *state.Store) (*Book, error) {
 	b := &Book{
 		store: store, next: store.Next(), changed: make(chan struct{}),
 		head:      head{Marks: topology.Marks{}, Policies: map[string]Policy{}, Stores: map[string]bool{}},
