@@ -42,6 +42,8 @@ func (t Topic) validate() error {
 	return nil
 }
 
+func (t Topic) forEver() bool { return t.Retention == 0 && !t.Trimmed }
+
 func (t Topic) checkPartitions(have int) error {
 	if t.AnyPartitions || have == t.Partitions {
 		return nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -120,6 +121,29 @@ func TestCommitWithoutJoining(t *testing.T) {
 			if got, err := log.Committed(t.Context(), test.group, topic, test.partition); got != test.want || err != nil {
 				t.Errorf("%+v: got %d, %v", test, got, err)
 			}
+		}
+	})
+}
+
+func TestMembersAreListed(t *testing.T) {
+	onBoth(t, func(t *testing.T, log Log) {
+		topic := newTopic(t, log, 4)
+		if members, err := log.Members(t.Context(), topic); len(members) != 0 || err != nil {
+			t.Fatalf("a group that nobody has joined has %v, %v", members, err)
+		}
+		first, second := join(t, log, topic), join(t, log, topic)
+		first.awaitClaims(t, 2)
+		second.awaitClaims(t, 2)
+		members, err := log.Members(t.Context(), topic)
+		must(t, err)
+		var all []int
+		for _, m := range members {
+			if all = append(all, m.Partitions...); m.Label != testLabel || len(m.Partitions) != 2 {
+				t.Errorf("got %+v", m)
+			}
+		}
+		if slices.Sort(all); !slices.Equal(all, []int{0, 1, 2, 3}) {
+			t.Errorf("got %+v", members)
 		}
 	})
 }

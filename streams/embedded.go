@@ -24,10 +24,11 @@ const (
 
 // embedded is a Log on Pebble, for one process.
 type embedded struct {
-	id   string
-	db   *pebble.DB
-	disk *disk
-	lock *pebble.Lock
+	id    string
+	label string
+	db    *pebble.DB
+	disk  *disk
+	lock  *pebble.Lock
 
 	life    context.Context // ends with Close
 	end     context.CancelCauseFunc
@@ -40,9 +41,15 @@ type embedded struct {
 	groups sync.Map // groupName → *embeddedGroup
 }
 
+// EmbeddedOption varies OpenEmbedded.
+type EmbeddedOption func(*embedded)
+
+// Labelled sets what Members tells of this process.
+func Labelled(label string) EmbeddedOption { return func(e *embedded) { e.label = label } }
+
 // OpenEmbedded opens the durable log in dir, creating it if need be. Only one
 // process can have it open at a time.
-func OpenEmbedded(dir string) (Log, error) {
+func OpenEmbedded(dir string, options ...EmbeddedOption) (Log, error) {
 	// Pebble tells this process's locks apart by their path.
 	dir, err := filepath.Abs(dir)
 	if err == nil {
@@ -54,6 +61,9 @@ func OpenEmbedded(dir string) (Log, error) {
 	e, err := openEmbedded(dir, vfs.Default)
 	if err != nil {
 		return nil, fmt.Errorf("open the embedded log in %s: %w", dir, err)
+	}
+	for _, option := range options {
+		option(e)
 	}
 	return e, nil
 }

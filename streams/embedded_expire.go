@@ -1,6 +1,8 @@
 package streams
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"log/slog"
 	"time"
@@ -58,11 +60,60 @@ func (e *embedded) dropBefore(p *embeddedPartition, cutoff time.Time) error {
 	if err != nil || keep == start {
 		return err
 	}
-	return e.write(e.life, &write{apply: func(batch *pebble.Batch) {
+	return e.drop(e.life, p, keep)
+}
+
+func (e *embedded) Trim(ctx context.Context, topic string, partition int, before int64) error {
+	p, err := e.partition(topic, partition)
+	if err != nil {
+		return err
+	}
+	if start, end := p.bounds(); before > end {
+		err = outOfRange(before, start, end)
+	} else if before > start {
+		if err = e.drop(ctx, p, before); err == nil {
+			err = e.reclaim(ctx, p.id.recordKey(0), p.id.recordKey(before))
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("trim %s partition %d: %w", topic, partition, err)
+	}
+	return nil
+}
+
+// reclaim frees the disk of dropped records, which in a quiet log Pebble would
+// never come round to. It needs room to write, so it gives up on a full disk.
+func (e *embedded) reclaim(ctx context.Context, from, to []byte) error {
+	ctx, cancel := either(ctx, e.life)
+	defer cancel()
+	outage, done := e.disk.watch(), make(chan error, 1)
+	go func() {
+		e.reading.RLock()
+		defer e.reading.RUnlock()
+		if e.life.Err() != nil {
+			done <- ErrClosed
+			return
+		}
+		done <- e.db.Compact(ctx, from, to, false)
+	}()
+	select {
+	case err := <-done:
+		return cmp.Or(context.Cause(e.life), err)
+	case <-outage.began:
+		return outage.err
+	}
+}
+
+func (e *embedded) drop(ctx context.Context, p *embeddedPartition, keep int64) error {
+	return e.write(ctx, &write{apply: func(batch *pebble.Batch) {
 		// Readers learn of the new start before the records go.
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		p.start = max(p.start, keep)
+		start := p.start
+		if keep <= start {
+			return
+		}
+		p.start = keep
 		_ = batch.DeleteRange(p.id.recordKey(start), p.id.recordKey(p.start), nil)
 		_ = batch.Set(p.id.key(startTag), appendInt64(nil, p.start), nil)
 	}})

@@ -55,7 +55,7 @@ func (g *embeddedGroup) enter() *generation {
 	return g.generation
 }
 
-func (e *embedded) Consume(ctx context.Context, group, topic string, run func(context.Context, Claim) error) error {
+func (e *embedded) Consume(ctx context.Context, group, topic string, run func(context.Context, Claim) error, _ ...ConsumeOption) error {
 	partitions, err := e.Partitions(ctx, topic)
 	if err != nil {
 		return err
@@ -104,6 +104,25 @@ func (e *embedded) runGeneration(ctx context.Context, gen *generation, name grou
 		}})
 	}
 	return runClaims(ctx, claims, run)
+}
+
+func (e *embedded) Members(ctx context.Context, group string) (members []Member, err error) {
+	for name, shared := range e.groups.Range {
+		if name := name.(groupName); name.group == group {
+			partitions, _ := e.Partitions(ctx, name.topic)
+			g := shared.(*embeddedGroup)
+			g.mu.Lock()
+			for i := range g.members {
+				m := Member{Label: e.label}
+				for p := i; p < partitions; p += len(g.members) {
+					m.Partitions = append(m.Partitions, p)
+				}
+				members = append(members, m)
+			}
+			g.mu.Unlock()
+		}
+	}
+	return members, context.Cause(e.life)
 }
 
 func (e *embedded) Committed(_ context.Context, group, topic string, partition int) (int64, error) {

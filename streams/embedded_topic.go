@@ -136,7 +136,7 @@ func (e *embedded) ensure(ctx context.Context, want Topic) error {
 	if err != nil {
 		return fmt.Errorf("topic %s: %w", want.Name, err)
 	}
-	if want.Retention == 0 && have.Retention != 0 {
+	if want.forEver() && have.Retention != 0 {
 		return fmt.Errorf("topic %s must keep its records for ever, but they expire after %s", want.Name, have.Retention)
 	}
 	return want.checkPartitions(have.Partitions)

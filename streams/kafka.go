@@ -27,7 +27,7 @@ const (
 	// metadataTTL can be long, because an error brings fresh metadata at once.
 	metadataTTL = 30 * time.Second
 
-	defaultSessionTimeout = 10 * time.Second
+	defaultSessionTimeout = 6 * time.Second
 	defaultClockTopic     = "memvigil.clock"
 )
 
@@ -42,11 +42,13 @@ type KafkaConfig struct {
 	// ReplicationFactor is what topics are created with. Zero is 3, or the
 	// number of brokers if that is less.
 	ReplicationFactor int
-	// SessionTimeout is how long a dead member keeps its partitions. Zero is 10 s.
+	// SessionTimeout is how long a dead member keeps its partitions. Zero is 6 s.
 	SessionTimeout time.Duration
 	// ClockTopic is a small topic that Now creates and writes to. Empty is
 	// "memvigil.clock".
 	ClockTopic string
+	// Label is what Members tells of this process.
+	Label string
 }
 
 // SASL is a login to Kafka.

@@ -21,7 +21,7 @@ const (
 	leaveWait = 2 * time.Second
 )
 
-func (k *kafkaLog) Consume(ctx context.Context, group, topic string, run func(context.Context, Claim) error) error {
+func (k *kafkaLog) Consume(ctx context.Context, group, topic string, run func(context.Context, Claim) error, _ ...ConsumeOption) error {
 	live, cancel := either(ctx, k.life)
 	defer cancel()
 	// Joining for a missing topic could have the broker create it, wrongly.
@@ -70,7 +70,7 @@ func (k *kafkaLog) groupConfig(group, topic string) kafka.ConsumerGroupConfig {
 		ID:                     group,
 		Brokers:                k.config.Brokers,
 		Topics:                 []string{topic},
-		Dialer:                 &kafka.Dialer{ClientID: clientID, Timeout: dialTimeout, TLS: k.config.TLS, SASLMechanism: k.transport.SASL},
+		Dialer:                 &kafka.Dialer{ClientID: labelPrefix + k.config.Label, Timeout: dialTimeout, TLS: k.config.TLS, SASLMechanism: k.transport.SASL},
 		GroupBalancers:         []kafka.GroupBalancer{kafka.RoundRobinGroupBalancer{}},
 		HeartbeatInterval:      min(heartbeatEvery, k.config.SessionTimeout/3),
 		SessionTimeout:         k.config.SessionTimeout,

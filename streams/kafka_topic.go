@@ -164,7 +164,7 @@ func (t Topic) checkSettings(settings map[string]string) error {
 		return fmt.Errorf("topic %s has cleanup.policy=%s, and compaction would drop records: set it to delete", t.Name, policy)
 	}
 	for _, name := range []string{"retention.ms", "retention.bytes"} {
-		if limit, err := strconv.ParseInt(settings[name], 10, 64); err == nil && limit >= 0 && t.Retention == 0 {
+		if limit, err := strconv.ParseInt(settings[name], 10, 64); err == nil && limit >= 0 && t.forEver() {
 			return fmt.Errorf("topic %s must keep its records for ever, but has %s=%d: set it to -1", t.Name, name, limit)
 		}
 	}

@@ -33,6 +33,9 @@ type Topic struct {
 	// Retention is what it is created with. Zero keeps records for ever, and
 	// then an existing topic that would expire them is refused.
 	Retention time.Duration
+	// Trimmed accepts an existing topic that expires records, though a new one
+	// keeps them until Trim.
+	Trimmed bool
 	// MaxRecordBytes is the largest record that other producers may send.
 	// Zero is the broker's default.
 	MaxRecordBytes int
@@ -86,13 +89,19 @@ type Log interface {
 	// Fetch returns durable, committed records from offset on, about a
 	// megabyte at most. With none there it waits up to wait for some.
 	Fetch(ctx context.Context, topic string, partition int, offset int64, wait time.Duration) (Batch, error)
+	// Trim drops a partition's records below an offset, and gives their disk
+	// back. An offset beyond the end is ErrOutOfRange, and drops nothing.
+	Trim(ctx context.Context, topic string, partition int, before int64) error
 
 	// Consume joins a group on one topic and calls run, in a goroutine of its
 	// own, for each partition that this member is given. Run's context ends
 	// when the partition is taken away, and no second run starts on it in this
 	// member before the first has returned. Consume returns nil when ctx ends,
 	// or the first error of a run whose context had not ended.
-	Consume(ctx context.Context, group, topic string, run func(context.Context, Claim) error) error
+	Consume(ctx context.Context, group, topic string, run func(context.Context, Claim) error, options ...ConsumeOption) error
+	// Members lists a group's members, who may be none. While partitions are
+	// being dealt out, all members are listed, but perhaps not their partitions.
+	Members(ctx context.Context, group string) ([]Member, error)
 	// Committed returns the offset stored for a group, or -1 if there is none.
 	Committed(ctx context.Context, group, topic string, partition int) (int64, error)
 	// Commit stores an offset for a group that nobody joins with Consume.
@@ -108,4 +117,32 @@ type Claim struct {
 	Committed int64
 	// Commit stores the next offset to read. It fails once the claim is lost.
 	Commit func(ctx context.Context, next int64) error
+}
+
+// Member is one call of Consume, in any process.
+type Member struct {
+	// Label is what its log was opened with.
+	Label string
+	// Host is its address as the broker sees it, and empty on the embedded log.
+	Host       string
+	Partitions []int
+}
+
+// ConsumeOption varies Consume.
+type ConsumeOption func(*consumeOptions)
+
+type consumeOptions struct{ prefer func() []int }
+
+// Prefer names the partitions for which this member has state, so that it gets
+// them rather than others. It is asked each time that they are dealt out.
+func Prefer(partitions func() []int) ConsumeOption {
+	return func(o *consumeOptions) { o.prefer = partitions }
+}
+
+func consumeOptionsOf(options []ConsumeOption) consumeOptions {
+	o := consumeOptions{prefer: func() []int { return nil }}
+	for _, option := range options {
+		option(&o)
+	}
+	return o
 }

@@ -14,6 +14,8 @@ func TestMain(m *testing.M) { testenv.Main(m) }
 // hang is how long a test waits before it calls something stuck.
 const hang = time.Minute
 
+const testLabel = "rules=7"
+
 // onBoth runs a test on each back end.
 func onBoth(t *testing.T, test func(t *testing.T, log Log)) {
 	t.Parallel()
@@ -23,7 +25,7 @@ func onBoth(t *testing.T, test func(t *testing.T, log Log)) {
 
 func newEmbedded(t testing.TB, dir string) Log {
 	t.Helper()
-	log, err := OpenEmbedded(dir)
+	log, err := OpenEmbedded(dir, Labelled(testLabel))
 	must(t, err)
 	t.Cleanup(func() { must(t, log.Close()) })
 	return log
@@ -31,7 +33,7 @@ func newEmbedded(t testing.TB, dir string) Log {
 
 func newKafka(t testing.TB, config KafkaConfig) Log {
 	t.Helper()
-	config.ClockTopic = testenv.Name(t)
+	config.ClockTopic, config.Label = testenv.Name(t), testLabel
 	log, err := OpenKafka(t.Context(), config)
 	must(t, err)
 	t.Cleanup(func() { must(t, log.Close()) })

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/memvigil/memvigil/internal/config"
+	"github.com/memvigil/memvigil/internal/detect"
 	"github.com/memvigil/memvigil/streams"
 )
 
@@ -57,11 +58,14 @@ func (a *App) outwait(ctx context.Context, op func() error) error {
 func openLog(ctx context.Context, cfg config.Config) (streams.Log, error) {
 	k := cfg.Kafka
 	if len(k.Brokers) == 0 {
-		return streams.OpenEmbedded(filepath.Join(cfg.Data, "log"))
+		return streams.OpenEmbedded(filepath.Join(cfg.Data, "log"), streams.Labelled(label()))
 	}
 	slog.Info("connecting to Kafka", "brokers", k.Brokers)
 	return OpenKafka(ctx, cfg)
 }
+
+// label tells the other processes which rules this one knows.
+func label() string { return fmt.Sprintf("rules=%d", detect.NewestRules()) }
 
 // ClockTopic is where a deployment asks the brokers for the time.
 func ClockTopic(cfg config.Config) string { return cfg.TopicPrefix + clockTopic }
@@ -75,6 +79,6 @@ func OpenKafka(ctx context.Context, cfg config.Config) (streams.Log, error) {
 	}
 	return streams.OpenKafka(ctx, streams.KafkaConfig{
 		Brokers: k.Brokers, TLS: tls, SASL: (*streams.SASL)(k.SASL),
-		ReplicationFactor: k.ReplicationFactor, SessionTimeout: k.SessionTimeout, ClockTopic: ClockTopic(cfg),
+		ReplicationFactor: k.ReplicationFactor, SessionTimeout: k.SessionTimeout, ClockTopic: ClockTopic(cfg), Label: label(),
 	})
 }
