@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/memvigil/memvigil/state"
 	"github.com/memvigil/memvigil/streams"
 )
 
@@ -30,7 +29,7 @@ func (r *Role) claim(ctx context.Context, _ string, claim streams.Claim) (int64,
 	}
 	id := r.identity
 	id.Partition = claim.Partition
-	store, err := state.Open(filepath.Join(r.dir, strconv.Itoa(claim.Partition)), id)
+	store, err := r.OpenState(filepath.Join(r.dir, strconv.Itoa(claim.Partition)), id)
 	if err != nil {
 		return 0, err
 	}

@@ -21,6 +21,9 @@ import (
 
 // Role is one member of the reconcilers' group.
 type Role struct {
+	// OpenState opens a partition's state. It may be replaced before Run.
+	OpenState func(dir string, id state.Identity) (*state.Store, error)
+
 	topology  topology.Topology
 	dir       string
 	publisher message.Publisher
@@ -34,7 +37,8 @@ type Role struct {
 // New returns a reconciler that keeps its state under dir.
 func New(t topology.Topology, dir string, reg prometheus.Registerer) *Role {
 	return &Role{
-		topology: t, dir: dir, publisher: streams.NewPublisher(t.Log), status: newStatus(reg),
+		OpenState: state.Open,
+		topology:  t, dir: dir, publisher: streams.NewPublisher(t.Log), status: newStatus(reg),
 		identity:   state.Identity{Topic: t.Name(topology.Verdicts), Partitions: t.Partitions},
 		partitions: map[int]*partition{},
 	}
