@@ -11,12 +11,13 @@ import (
 	"github.com/memvigil/memvigil/schemas"
 )
 
-// The roles. Admin has the other three, and cannot be configured.
+// The roles. Admin has the others, and cannot be configured.
 const (
 	Agent   = "agent"
 	Feed    = "feed"
 	Control = "control"
-	admin   = "admin"
+	Viewer  = "viewer"
+	Admin   = "admin"
 )
 
 // speaks lists what each role may send. A type that no role lists is refused to all.
@@ -28,7 +29,7 @@ var speaks = map[string][]schemas.Type{
 	},
 	Control: {
 		schemas.TypeStore, schemas.TypeLease, schemas.TypeDelegate, schemas.TypeTrust,
-		schemas.TypeBaseline, schemas.TypeAudit, schemas.TypeResolve, schemas.TypeCatchUp, schemas.TypeTick,
+		schemas.TypeBaseline, schemas.TypeAudit, schemas.TypeResolve, schemas.TypeCatchUp, schemas.TypeTick, schemas.TypeRules,
 	},
 }
 
@@ -44,12 +45,12 @@ type Grant struct {
 // NewGrant checks a configured grant.
 func NewGrant(g config.Grant) (Grant, error) {
 	switch {
-	case speaks[g.Role] == nil:
-		return Grant{}, fmt.Errorf("role must be agent, feed or control, not %q", g.Role)
+	case speaks[g.Role] == nil && g.Role != Viewer:
+		return Grant{}, fmt.Errorf("role must be agent, feed, control or viewer, not %.32q", g.Role)
 	case g.Writer == schemas.WriterReconciler:
 		return Grant{}, errors.New("writer: " + reserved)
-	case g.Writer != "" && g.Role == Feed:
-		return Grant{}, errors.New("writer: a feed writes nothing, so it has no writer")
+	case g.Writer != "" && (g.Role == Feed || g.Role == Viewer):
+		return Grant{}, fmt.Errorf("writer: a %s writes nothing, so it has no writer", g.Role)
 	}
 	grant := Grant{role: g.Role, writer: g.Writer, stores: g.Stores, prefixes: g.Prefixes}
 	if slices.Contains(g.Prefixes, "") {
@@ -59,7 +60,16 @@ func NewGrant(g config.Grant) (Grant, error) {
 }
 
 // Has reports whether the credential has a role.
-func (g Grant) Has(role string) bool { return g.role == role || g.role == admin }
+func (g Grant) Has(role string) bool { return g.role == role || g.role == Admin }
+
+// Reviews reports whether the credential may read what was found and done.
+func (g Grant) Reviews() bool { return g.Has(Control) || g.Has(Viewer) }
+
+// Bound reports whether the grant is kept to some stores or prefixes.
+func (g Grant) Bound() bool { return len(g.stores)+len(g.prefixes) > 0 }
+
+// Prefixes returns the prefixes that the grant is bound to, or none if it covers all keys.
+func (g Grant) Prefixes() []string { return g.prefixes }
 
 // Stores returns the stores that the grant is bound to, or none if it covers all.
 func (g Grant) Stores() []string { return g.stores }

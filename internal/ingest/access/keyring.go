@@ -28,7 +28,7 @@ func OpenKeyring(dir string, tokens []config.Token) (*Keyring, error) {
 		return nil, fmt.Errorf("create the admin token: %w", err)
 	}
 	ring := &Keyring{}
-	if err := ring.add(adminFile, Grant{role: admin}); err != nil {
+	if err := ring.add(adminFile, Grant{role: Admin}); err != nil {
 		return nil, fmt.Errorf("admin token: %w (remove the file to get a new one)", err)
 	}
 	for i, token := range tokens {

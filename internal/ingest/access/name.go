@@ -13,11 +13,11 @@ func (r *Keyring) Name(token string) string {
 	switch {
 	case k == nil:
 		return ""
-	case k.grant.role == admin:
-		return admin
+	case k.grant.role == Admin:
+		return Admin
 	}
 	name := filepath.Base(k.file)
-	if name == admin || name == schemas.WriterReconciler {
+	if name == Admin || name == schemas.WriterReconciler {
 		return filepath.Dir(k.file) + string(filepath.Separator) + name
 	}
 	for i := range r.keys {

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/memvigil/memvigil/internal/config"
+	"github.com/memvigil/memvigil/internal/ingest/access"
 	"github.com/memvigil/memvigil/schemas"
 	"github.com/memvigil/memvigil/streams"
 	"github.com/memvigil/memvigil/topology"
@@ -21,6 +22,9 @@ type Sink interface {
 
 // Consumers reads every inbound topic, each in a group of its own.
 type Consumers struct {
+	// Owners is set before Run. Without it, no store is taken to have an owner.
+	Owners access.Owners
+
 	topology topology.Topology
 	sink     Sink
 	bindings []binding

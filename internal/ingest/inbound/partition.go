@@ -53,6 +53,13 @@ func (p *partition) pass(ctx context.Context, b streams.Batch) error {
 	perKey := map[string]int{}
 	for _, record := range b.Records {
 		e, err := p.admit(record)
+		if err == nil && p.Owners != nil && p.grant.NeedsOwner(e) {
+			var owner string
+			if owner, err = p.ownerOf(ctx, e.Store); err != nil {
+				return err
+			}
+			err = p.grant.AdmitLease(e, owner)
+		}
 		if err != nil {
 			p.deadLetters.WithLabelValues(p.topic).Inc()
 			if err := p.deadLetter(ctx, record.Offset, err); err != nil {
@@ -88,6 +95,14 @@ func (p *partition) admit(record streams.Record) (*schemas.Event, error) {
 		e.ID = p.idOf(record.Offset)
 	}
 	return e, p.grant.Admit(e)
+}
+
+func (p *partition) ownerOf(ctx context.Context, store string) (owner string, err error) {
+	err = topology.Retry(ctx, "find a store's owner", func() error {
+		owner, err = p.Owners(ctx, store)
+		return err
+	})
+	return owner, err
 }
 
 // idOf is the same on every delivery, so that the detector knows a repeat.
