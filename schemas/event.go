@@ -116,6 +116,8 @@ type Event struct {
 	Reason    string
 	Phase     string
 	OverLimit string
+	// Scan names the scan that a scan event or a row belongs to, if its sender names them.
+	Scan string
 	// Parts is nil unless the store has parts. A change has those that it changed, and a row has all.
 	Parts *[]Part
 

@@ -26,6 +26,7 @@ var (
 
 	positionField  = bind("position", list(longKind, maxPosition), func(e *Event) *[]int64 { return &e.Position })
 	reasonField    = bind("reason", keyKind, func(e *Event) *string { return &e.Reason })
+	scanField      = bind("scan", nameKind, func(e *Event) *string { return &e.Scan })
 	partsField     = bind("parts", optional(list(partKind, MaxParts)), func(e *Event) **[]Part { return &e.Parts })
 	overLimitField = bind("over_limit", text(maxLabelBytes), func(e *Event) *string { return &e.OverLimit })
 

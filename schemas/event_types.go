@@ -30,8 +30,8 @@ var eventTypes = byName(
 	storeWide(TypeTruncate, positionField),
 	storeWide(TypeHeartbeat),
 	storeWide(TypeGap, reasonField),
-	storeWide(TypeScan, phaseField(PhaseBegin, PhaseEnd)),
-	keyed(TypeRow, versionField, overLimitField, partsField).withContent(shownContent),
+	storeWide(TypeScan, phaseField(PhaseBegin, PhaseEnd), scanField),
+	keyed(TypeRow, versionField, overLimitField, partsField, scanField).withContent(shownContent),
 	keyed(TypeWALAppend, segmentField.required(), genField.required(), offsetField.required(),
 		tombstoneField, supersedesField, validFromField, copyField).
 		withContent(func(e *Event) error { return contentOr(e, "tombstone", e.Tombstone) }),

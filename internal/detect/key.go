@@ -107,6 +107,8 @@ func (p *Partition) attach(store, name string, state *keyState) *key {
 
 func (p *Partition) applyKeyed(e *schemas.Event) {
 	switch {
+	case e.Type == schemas.TypeRow && p.store(e.Store).Ledger.Abandoned(e):
+		return
 	case e.Type == schemas.TypeRead && e.Inspect:
 		p.inspect(e)
 		return

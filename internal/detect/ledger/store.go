@@ -37,6 +37,13 @@ type Store struct {
 	ScansEnded    uint64  `cbor:"13,keyasint,omitempty"`
 	// CatchUp is until when agents' spools may be draining.
 	CatchUp instant `cbor:"14,keyasint,omitempty"`
+	// ScanName is what the last scan's sender called it.
+	ScanName string `cbor:"15,keyasint,omitempty"`
+}
+
+// Abandoned reports whether a row or an end names another scan than the one under way.
+func (s *Store) Abandoned(e *schemas.Event) bool {
+	return e.Scan != "" && (s.ScanBegan == 0 || e.Scan != s.ScanName)
 }
 
 // Sweep is an observation of every key of a store: a truncate, or the absence
@@ -94,13 +101,13 @@ func (s *Store) Apply(e *schemas.Event, readLag time.Duration, r model.Report) *
 
 func (s *Store) scan(e *schemas.Event, readLag time.Duration, r model.Report) *Sweep {
 	if e.Phase == schemas.PhaseBegin {
-		s.Scans, s.ScanBegan, s.ScanEpoch = s.Scans+1, e.At, s.Epoch
+		s.Scans, s.ScanBegan, s.ScanEpoch, s.ScanName = s.Scans+1, e.At, s.Epoch, e.Scan
 		if !s.Enrolled || r.Open.Has(model.Blind, Gap) {
 			s.Watched = r.Out.Now
 		}
 		return nil
 	}
-	if s.ScanBegan == 0 {
+	if s.ScanBegan == 0 || s.Abandoned(e) {
 		// An end with no begin says nothing of what was left out.
 		return nil
 	}
