@@ -14,6 +14,7 @@ import (
 // Store-wide events are numbered by their offset on broadcast, and copied from
 // there to every partition. Whoever appends one copies all up to it, in order.
 // A partition ignores a number that it has seen, so no process need be elected.
+// They are copied as they are stored, so no process needs the secret key either.
 
 const (
 	relayGroup = "relay"
@@ -38,7 +39,7 @@ func (a *Appender) Run(ctx context.Context) error {
 }
 
 func (a *Appender) broadcast(ctx context.Context, events []*schemas.Event) error {
-	if err := a.append(ctx, Broadcast, events, func(*schemas.Event) int { return 0 }); err != nil {
+	if err := a.append(ctx, a.topology.Log, Broadcast, events, func(*schemas.Event) int { return 0 }); err != nil {
 		return err
 	}
 	return a.catchUp(ctx)
@@ -47,7 +48,7 @@ func (a *Appender) broadcast(ctx context.Context, events []*schemas.Event) error
 // catchUp returns once all that is on broadcast now is on every partition.
 func (a *Appender) catchUp(ctx context.Context) error {
 	// The goal is set before the wait, so that one copy serves all who were waiting.
-	log, group, topic := a.topology.Log, a.topology.Name(relayGroup), a.topology.Name(Broadcast)
+	log, group, topic := a.topology.bare(), a.topology.Name(relayGroup), a.topology.Name(Broadcast)
 	_, goal, err := log.Bounds(ctx, topic, 0)
 	if err != nil {
 		return err
@@ -113,7 +114,7 @@ func (a *Appender) copyToAll(ctx context.Context, records []streams.Record) erro
 		return nil
 	}
 	n := -1
-	return a.append(ctx, Events, copies, func(*schemas.Event) int {
+	return a.append(ctx, a.topology.bare(), Events, copies, func(*schemas.Event) int {
 		n++
 		return n % a.topology.Partitions
 	})
