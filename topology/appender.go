@@ -59,13 +59,17 @@ func (a *Appender) Append(ctx context.Context, events ...*schemas.Event) error {
 }
 
 func (a *Appender) appendKeyed(ctx context.Context, events []*schemas.Event) error {
-	return a.append(ctx, a.topology.Log, Events, events, func(e *schemas.Event) int {
+	return a.append(ctx, Events, events, func(e *schemas.Event) int {
 		return streams.PartitionOf(e.Key, a.topology.Partitions) // A Sealed log places it anew.
 	})
 }
 
 // append stamps events with the time and writes each to the partition that place gives.
-func (a *Appender) append(ctx context.Context, log streams.Log, topic string, events []*schemas.Event, place func(*schemas.Event) int) error {
+func (a *Appender) append(ctx context.Context, topic string, events []*schemas.Event, place func(*schemas.Event) int) error {
+	return a.appendTo(ctx, a.topology.Log, topic, events, place)
+}
+
+func (a *Appender) appendTo(ctx context.Context, log streams.Log, topic string, events []*schemas.Event, place func(*schemas.Event) int) error {
 	now, err := a.clock.now(ctx)
 	if err != nil {
 		return err

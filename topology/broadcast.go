@@ -39,7 +39,7 @@ func (a *Appender) Run(ctx context.Context) error {
 }
 
 func (a *Appender) broadcast(ctx context.Context, events []*schemas.Event) error {
-	if err := a.append(ctx, a.topology.Log, Broadcast, events, func(*schemas.Event) int { return 0 }); err != nil {
+	if err := a.append(ctx, Broadcast, events, func(*schemas.Event) int { return 0 }); err != nil {
 		return err
 	}
 	return a.catchUp(ctx)
@@ -114,7 +114,7 @@ func (a *Appender) copyToAll(ctx context.Context, records []streams.Record) erro
 		return nil
 	}
 	n := -1
-	return a.append(ctx, a.topology.bare(), Events, copies, func(*schemas.Event) int {
+	return a.appendTo(ctx, a.topology.bare(), Events, copies, func(*schemas.Event) int {
 		n++
 		return n % a.topology.Partitions
 	})

@@ -22,7 +22,7 @@ func (w *Worker) publish(ctx context.Context, outputs []schemas.Message) error {
 	t := w.Appender.topology
 	records := map[string][]streams.Record{}
 	for _, output := range outputs {
-		topic, key := route(output)
+		topic, key := Route(output)
 		partition := w.Claim.Partition
 		if f, ok := output.(*schemas.Feedback); ok {
 			partition = Destination(f, t.Partitions)
@@ -45,7 +45,8 @@ func (w *Worker) publish(ctx context.Context, outputs []schemas.Message) error {
 	return nil
 }
 
-func route(output schemas.Message) (topic, key string) {
+// Route returns the topic of a detector's output, and its record's key.
+func Route(output schemas.Message) (topic, key string) {
 	switch o := output.(type) {
 	case *schemas.Answer:
 		return Answers, o.Key

@@ -18,6 +18,9 @@ import (
 // MaxRecordItems limits the filings, steps or keys of one record.
 const MaxRecordItems = 500
 
+// maxRecordBytes leaves room for a record to be encrypted.
+const maxRecordBytes = streams.MaxRecordBytes - 1<<10
+
 // A key may be any bytes that a store holds.
 var decoder, _ = cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid}.DecMode()
 
@@ -42,7 +45,7 @@ func Append(ctx context.Context, t topology.Topology, records ...Record) error {
 		if err != nil {
 			return err
 		}
-		if halves := r.halves(); halves != nil && (len(value) > streams.MaxRecordBytes || len(r.Filings)+len(r.Steps) > MaxRecordItems) {
+		if halves := r.halves(); halves != nil && (len(value) > maxRecordBytes || len(r.Filings)+len(r.Steps) > MaxRecordItems) {
 			records = append(halves, records[1:]...)
 			continue
 		}

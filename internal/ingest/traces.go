@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -43,15 +44,15 @@ func (r *Role) getDryRun(w http.ResponseWriter, req *http.Request, grant access.
 		return refuseField(http.StatusBadRequest, "until", "must be later than since")
 	}
 	e := &schemas.Event{Type: schemas.TypeTrust, Source: []string{q.source}, Trusted: *q.trusted, Since: q.filter.Since, Until: q.until}
-	if invalid, ok := errors.AsType[*schemas.FieldError](e.Validate()); ok {
+	if invalid, ok := errors.AsType[*schemas.FieldError](cmp.Or(e.Validate(), r.topology.Admit(e))); ok {
 		return refuseField(http.StatusBadRequest, invalid.Field, invalid.Cause.Error())
 	}
 	return r.walk(w, req, grant, false, func(ctx context.Context, asker view.Asker) error { return r.view.DryRun(ctx, e, asker) })
 }
 
 func parseLineageQuery(req *http.Request, known []string, grant access.Grant) (query, *refusal) {
-	if !grant.Has(access.Control) {
-		return query{}, refuse(http.StatusForbidden, "only the role control may ask about lineage")
+	if !grant.Reviews() {
+		return query{}, refuse(http.StatusForbidden, "only the roles control and viewer may ask about lineage")
 	}
 	return parseQuery(req.URL.RawQuery, known, grant)
 }

@@ -1,6 +1,7 @@
 package repair
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -65,7 +66,7 @@ func (b *batch) intend(ctx context.Context, jobs []*job) (sound []*job, aborts [
 		e.Type, e.Store, e.Key, e.WriteID, e.Writer = schemas.TypeIntent, j.Store, j.Key, j.deed.WriteID, schemas.WriterReconciler
 		if e.Op == "" {
 			sound = append(sound, j)
-		} else if err := e.Validate(); err != nil {
+		} else if err := cmp.Or(e.Validate(), b.topology.Admit(e)); err != nil {
 			j.escalate("it cannot be ledgered: " + err.Error())
 		} else {
 			intents, ledgered, before = append(intents, e), append(ledgered, j), append(before, j.standing.Expected)

@@ -25,14 +25,14 @@ func (b *batch) prepare(jobs []*job) error {
 			d.Request, d.Actor = j.Order.Request, j.Order.Actor
 		}
 		if b.weighUndo(j) {
-			found := value{Store: j.Store, Key: j.Key, Hash: j.held.Hash, Value: j.held.Value, Rest: j.held.Rest}
+			found := value{Store: j.Store, Key: j.Key, Hash: j.plain, Value: j.held.Value, Rest: j.held.Rest}
 			evidence = append(evidence, vault.Evidence{Name: d.WriteID, Value: found})
 		}
 		if d.purge {
 			purged = append(purged, j.Key)
 		}
 		if d.intent.Op == schemas.OpWrite && d.Op != incident.OpRestore && d.does == write {
-			values = append(values, value{Store: j.Store, Key: j.Key, Hash: d.After, Value: d.change.Value, Rest: d.change.Rest})
+			values = append(values, value{Store: j.Store, Key: j.Key, Hash: b.store.plainHash(d.After, d.change.Value), Value: d.change.Value, Rest: d.change.Rest})
 		}
 	}
 	var err error

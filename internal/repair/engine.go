@@ -17,6 +17,7 @@ import (
 	"github.com/memvigil/memvigil/internal/incident"
 	"github.com/memvigil/memvigil/internal/vault"
 	"github.com/memvigil/memvigil/schemas"
+	"github.com/memvigil/memvigil/state"
 	"github.com/memvigil/memvigil/streams"
 	"github.com/memvigil/memvigil/topology"
 )
@@ -33,6 +34,8 @@ type Engine struct {
 	stores   map[string]*store
 	// vault is nil if there is none.
 	vault *vault.Vault
+	// OpenState opens the book's state. A simulation replaces it before Run.
+	OpenState func(dir string, id state.Identity) (*state.Store, error)
 
 	steps     *prometheus.CounterVec
 	incidents prometheus.Gauge
@@ -42,7 +45,7 @@ type Engine struct {
 func New(cfg config.Config, t topology.Topology, dir string, reg prometheus.Registerer) (e *Engine, err error) {
 	metrics := promauto.With(reg)
 	e = &Engine{
-		topology: t, dir: dir, appender: topology.NewAppender(t, cfg.MaxSkew()), stores: map[string]*store{},
+		topology: t, dir: dir, appender: topology.NewAppender(t, cfg.MaxSkew()), stores: map[string]*store{}, OpenState: state.Open,
 		steps: metrics.NewCounterVec(prometheus.CounterOpts{
 			Name: "memvigil_reconciler_steps_total", Help: "Steps of repairs."}, []string{"op", "outcome"}),
 		incidents: metrics.NewGauge(prometheus.GaugeOpts{
@@ -94,7 +97,11 @@ func (e *Engine) lead(ctx context.Context, claim streams.Claim) error {
 	if err != nil {
 		return err
 	}
-	book, err := incident.Open(e.dir, id)
+	kept, err := e.OpenState(e.dir, id)
+	if err != nil {
+		return err
+	}
+	book, err := incident.Load(kept)
 	if err != nil {
 		return err
 	}
@@ -130,7 +137,7 @@ func (e *Engine) publish(ctx context.Context, claim streams.Claim, actions []*sc
 		if err != nil {
 			return fmt.Errorf("encode an action: %w", err)
 		}
-		records = append(records, streams.Record{Partition: streams.PartitionOf(a.Key, e.topology.Partitions), Key: []byte(a.Key), Value: value})
+		records = append(records, streams.Record{Partition: e.topology.PartitionOf(a.Key), Key: []byte(a.Key), Value: value})
 	}
 	if len(records) == 0 {
 		return nil

@@ -140,7 +140,7 @@ func (j *job) hasKind(kind model.Kind) bool {
 func (j *job) plan(op string, does action, reason string) *deed {
 	j.deed = &deed{
 		Change: incident.Change{Op: op, Before: j.held.Hash, Stray: j.strays()},
-		change: connector.Change{Key: j.Key, If: j.held.Hash, IfVersion: j.held.Version},
+		change: connector.Change{Key: j.Key, If: j.plain, IfVersion: j.held.Version},
 		does:   does, reason: reason,
 	}
 	if !j.deed.Stray {

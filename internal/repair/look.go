@@ -16,7 +16,6 @@ import (
 	"github.com/memvigil/memvigil/internal/connector"
 	"github.com/memvigil/memvigil/internal/detect/model"
 	"github.com/memvigil/memvigil/schemas"
-	"github.com/memvigil/memvigil/streams"
 	"github.com/memvigil/memvigil/topology"
 )
 
@@ -32,7 +31,9 @@ var errNoAnswer = errors.New("the detector is down or behind")
 
 // sight is one key as the store and the detector have it.
 type sight struct {
-	held connector.Item
+	// held has the sealed hash. plain is the one that the store knows.
+	held  connector.Item
+	plain schemas.Hash
 	// began is when the store was read. unread is why it was not, or nil.
 	began  schemas.Time
 	unread error
@@ -66,7 +67,7 @@ func (s *store) read(ctx context.Context, keys []string) (sights []sight) {
 		for i := range chunk {
 			seen := sight{began: began, unread: outage}
 			if outage == nil {
-				seen.held, seen.unread = items[i], items[i].Err
+				s.see(&seen, items[i])
 			}
 			sights, size = append(sights, seen), size+len(seen.held.Value)+len(seen.held.Rest)
 		}
@@ -113,7 +114,7 @@ func (t *term) inspect(ctx context.Context, events, reads []*schemas.Event, sigh
 	defer cancel()
 	mark, tickets := rand.Text()+".", map[int]map[string]*sight{}
 	for i, read := range reads {
-		partition := streams.PartitionOf(read.Key, t.topology.Partitions)
+		partition := t.topology.PartitionOf(read.Key)
 		if tickets[partition] == nil {
 			tickets[partition] = map[string]*sight{}
 		}

@@ -104,7 +104,7 @@ func (b *batch) callBack(ctx context.Context, f *family) {
 	for _, p := range f.clean {
 		fmt.Fprintf(id, " %q %q %s", p.Store, p.Key, p.Hash)
 	}
-	derived, err := b.store.code.Derive(ctx, connector.Derivation{ID: "derive-" + hex.EncodeToString(id.Sum(nil)[:16]), Key: f.Key, Parents: f.clean})
+	derived, err := b.store.derive(ctx, "derive-"+hex.EncodeToString(id.Sum(nil)[:16]), f.Key, f.clean)
 	switch {
 	case errors.Is(err, connector.ErrUnsupported) && f.Erase != "":
 		b.orphan(f.job, "nothing can rebuild it")
@@ -118,7 +118,7 @@ func (b *batch) callBack(ctx context.Context, f *family) {
 }
 
 func (b *batch) rederive(f *family, derived connector.Derived) {
-	hash, err := schemas.HashJSON(derived.Value)
+	hash, err := b.store.hash(derived.Value)
 	if err != nil {
 		f.escalate("the rebuilt value cannot be hashed: " + err.Error())
 		return

@@ -8,18 +8,9 @@ import (
 	"github.com/memvigil/memvigil/internal/detect/model"
 	"github.com/memvigil/memvigil/internal/incident"
 	"github.com/memvigil/memvigil/internal/vault"
-	"github.com/memvigil/memvigil/schemas"
 )
 
 type value = vault.Value
-
-// fromVault returns vault.ErrNotFound too if the store has no vault.
-func (s *store) fromVault(key string, hash schemas.Hash) (value, error) {
-	if s.vault == nil {
-		return value{}, vault.ErrNotFound
-	}
-	return s.vault.Get(s.name, key, hash)
-}
 
 // restore is R4: it finds content that hashes to what the ledger expects.
 func (b *batch) restore(ctx context.Context, jobs []*job) {

@@ -10,6 +10,7 @@ import (
 	"github.com/memvigil/memvigil/internal/config"
 	"github.com/memvigil/memvigil/internal/connector"
 	"github.com/memvigil/memvigil/internal/pgstore"
+	"github.com/memvigil/memvigil/internal/seal"
 	"github.com/memvigil/memvigil/internal/vault"
 )
 
@@ -34,6 +35,8 @@ type store struct {
 	// mover and vault are nil unless they were asked for.
 	mover connector.Mover
 	vault *vault.Vault
+	// key is nil if hashes are not sealed.
+	key *seal.Key
 	// captured means that ingest scans it after a gap.
 	captured bool
 	closers  []func()
@@ -46,7 +49,7 @@ type store struct {
 
 func (e *Engine) unreachable(name string) *store {
 	return &store{
-		name: name, items: nowhere{}, code: nowhere{}, vault: e.vault,
+		name: name, items: nowhere{}, code: nowhere{}, vault: e.vault, key: seal.KeyOf(e.topology),
 		maxShare: defaultMaxShare, rate: defaultRate, sizes: map[string]int64{},
 	}
 }
@@ -76,6 +79,15 @@ func (e *Engine) open(name string, cfg config.Store) (*store, error) {
 		s.items, s.mover, s.captured, s.closers = table, table.Mover(), cfg.Debezium == nil, append(s.closers, table.Close)
 	}
 	return s, nil
+}
+
+// Connect gives a configured store a connector that is not from the configuration. Call it before Run.
+func (e *Engine) Connect(name string, c interface {
+	connector.Connector
+	connector.Deriver
+},
+) {
+	e.stores[name].items, e.stores[name].code = c, c
 }
 
 func (s *store) hasCode() bool { return s.code != nowhere{} }

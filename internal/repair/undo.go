@@ -60,10 +60,7 @@ func (b *batch) undoMove(j *job) {
 }
 
 func (b *batch) undoFromEvidence(j *job, c *incident.Change) {
-	found, err := value{}, vault.ErrNotFound
-	if b.store.vault != nil {
-		found, err = b.store.vault.Evidence(j.Store, j.Key, c.WriteID)
-	}
+	found, err := b.store.evidence(j.Key, c.WriteID)
 	switch {
 	case errors.Is(err, vault.ErrNotFound), err == nil && j.standing.Expected.Forgotten:
 		j.refuse("the vault no longer has what was there: the key has been forgotten, or the retention has passed")

@@ -2,6 +2,7 @@ package repair
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 
 	"github.com/memvigil/memvigil/internal/connector"
@@ -39,12 +40,12 @@ func (b *batch) decideWhole(ctx context.Context, j *job) {
 
 // scan is R7. One that fails never ends, so it proves no key absent.
 func (b *batch) scan(ctx context.Context) error {
-	name := b.store.name
+	name, id := b.store.name, rand.Text()
 	// A store that cannot be listed must not get a begin, which would cut short its own feed's scan.
 	if err := b.store.items.Scan(ctx, "\x7f\x7f", func([]connector.Item) error { return nil }); err != nil {
 		return err
 	}
-	if err := b.send(ctx, &schemas.Event{Type: schemas.TypeScan, Store: name, Phase: schemas.PhaseBegin}); err != nil {
+	if err := b.send(ctx, &schemas.Event{Type: schemas.TypeScan, Store: name, Scan: id, Phase: schemas.PhaseBegin}); err != nil {
 		return err
 	}
 	err := b.store.items.Scan(ctx, "", func(page []connector.Item) error {
@@ -53,7 +54,8 @@ func (b *batch) scan(ctx context.Context) error {
 			if item.Err != nil {
 				return item.Err
 			}
-			rows[i] = &schemas.Event{Type: schemas.TypeRow, Store: name, Key: item.Key, Hash: item.Hash, Version: item.Version, ExpiresAt: item.ExpiresAt}
+			rows[i] = b.store.row(item)
+			rows[i].Scan = id
 			if err := rows[i].Validate(); err != nil {
 				return fmt.Errorf("%w: a key of the scan is not valid: %w", connector.ErrRefused, err)
 			}
@@ -63,5 +65,5 @@ func (b *batch) scan(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return b.send(ctx, &schemas.Event{Type: schemas.TypeScan, Store: name, Phase: schemas.PhaseEnd})
+	return b.send(ctx, &schemas.Event{Type: schemas.TypeScan, Store: name, Scan: id, Phase: schemas.PhaseEnd})
 }

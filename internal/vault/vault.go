@@ -70,18 +70,24 @@ func newVault(cfg config.Vault) *Vault {
 
 // Get returns the key's value that has that hash.
 func (v *Vault) Get(store, key string, hash schemas.Hash) (Value, error) {
+	return v.Find(store, key, func(h schemas.Hash) bool { return h == hash })
+}
+
+// Find returns the key's value whose hash is wanted, for a caller who knows only its sealed form.
+func (v *Vault) Find(store, key string, wanted func(schemas.Hash) bool) (Value, error) {
 	r, err := v.read(store, key)
 	if err != nil {
 		return Value{}, err
 	}
-	h := r.value(hash)
-	if h == nil {
+	i := slices.IndexFunc(r.Values, func(h held) bool { return wanted(h.Hash) })
+	if i < 0 {
 		return Value{}, ErrNotFound
 	}
-	if !hashesTo(h.Value, hash) {
+	h := &r.Values[i]
+	if !hashesTo(h.Value, h.Hash) {
 		return Value{}, fmt.Errorf("the vault's value %w: it does not have its hash", ErrDamaged)
 	}
-	return Value{store, key, hash, h.Value, h.rest()}, nil
+	return Value{store, key, h.Hash, h.Value, h.rest()}, nil
 }
 
 func hashesTo(value []byte, hash schemas.Hash) bool {

@@ -29,6 +29,7 @@ const (
 	spaceServed   = 'r' // content, reader: a tally
 	spaceTrust    = 't' // offset: a trust event
 	spaceStore    = 'd' // offset: a store event with derived_from
+	spaceRules    = 'R' // offset: a rules event
 )
 
 const (

@@ -29,6 +29,8 @@ func readDeclaration(_ *lane, r streams.Record) (schemas.Origin, func(*pebble.Ba
 		space := byte(spaceTrust)
 		if storegraph.Declares(e) || (e.Type == schemas.TypeStore && e.Settings.Mode != nil) {
 			space = spaceStore
+		} else if e.Type == schemas.TypeRules {
+			space = spaceRules
 		} else if e.Type != schemas.TypeTrust {
 			return nil
 		}
@@ -54,6 +56,16 @@ func (v *View) StoreGraph(ctx context.Context) (*storegraph.Graph, error) {
 	// The detector too ignores a cycle that came by a topic.
 	r.events(spaceStore, func(e *schemas.Event) { _ = graph.Apply(e, e.Stamp.Appended) })
 	return graph, r.close()
+}
+
+// Rules returns the highest version of the rules that the log names, or 0.
+func (v *View) Rules(ctx context.Context) (version int, err error) {
+	if err := v.catchUp(ctx, v.lanesOf(&declarations)); err != nil {
+		return 0, err
+	}
+	r := reader{db: &v.db}
+	r.events(spaceRules, func(e *schemas.Event) { version = max(version, int(e.Rules)) })
+	return version, r.close()
 }
 
 // observing says which stores are in observe mode, where no finding has a hold.
