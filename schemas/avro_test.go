@@ -54,7 +54,7 @@ func TestWhatDecodesAndIsValidHasAJSONForm(t *testing.T) {
 
 func TestAHugeBlockCountAllocatesNothing(t *testing.T) {
 	record := must(Encode(&Event{Type: TypeTruncate, Store: "s"}))
-	const fromPosition = 3 // an empty position, no appended, seq 0
+	const fromPosition = 4 // an empty position, term 0, no appended, seq 0
 	record = binary.AppendVarint(record[:len(record)-fromPosition], 40_000_000)
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)

@@ -158,6 +158,8 @@ type Stamp struct {
 	Seq int64
 	// Ticket comes back on a read's answer, to find the request that waits for it.
 	Ticket string
+	// Term is that of the ingest that held the store's feed. Once a store-wide event has shown a later one, this event is ignored.
+	Term int64
 }
 
 // Parent is content that other content was made from. A zero Hash means the

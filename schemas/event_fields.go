@@ -11,6 +11,7 @@ var (
 
 	appendedField = bind("appended", timeKind, func(e *Event) *Time { return &e.Stamp.Appended }).avroOnly()
 	seqField      = bind("seq", longKind, func(e *Event) *int64 { return &e.Stamp.Seq }).avroOnly()
+	termField     = bind("term", longKind, func(e *Event) *int64 { return &e.Stamp.Term }).avroOnly()
 	ticketField   = bind("ticket", nameKind, func(e *Event) *string { return &e.Stamp.Ticket }).avroOnly()
 
 	versionField      = bind("version", optional(longKind), func(e *Event) **int64 { return &e.Version })

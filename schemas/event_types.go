@@ -26,12 +26,12 @@ var eventTypes = byName(
 		inspectField, sinceField.lenient()).withContent(readContent),
 	storeWide(TypeLease, prefixField, writerField, tokenField, untilField),
 
-	keyed(TypeChange, opField(OpPut, OpDelete, OpParts), versionField, positionField, overLimitField, partsField).withContent(shownContent),
-	storeWide(TypeTruncate, positionField),
-	storeWide(TypeHeartbeat),
-	storeWide(TypeGap, reasonField),
-	storeWide(TypeScan, phaseField(PhaseBegin, PhaseEnd), scanField),
-	keyed(TypeRow, versionField, overLimitField, partsField, scanField).withContent(shownContent),
+	keyed(TypeChange, opField(OpPut, OpDelete, OpParts), versionField, positionField, overLimitField, partsField, termField).withContent(shownContent),
+	storeWide(TypeTruncate, positionField, termField),
+	storeWide(TypeHeartbeat, termField),
+	storeWide(TypeGap, reasonField, termField),
+	storeWide(TypeScan, phaseField(PhaseBegin, PhaseEnd), scanField, termField),
+	keyed(TypeRow, versionField, overLimitField, partsField, scanField, termField).withContent(shownContent),
 	keyed(TypeWALAppend, segmentField.required(), genField.required(), offsetField.required(),
 		tombstoneField, supersedesField, validFromField, copyField).
 		withContent(func(e *Event) error { return contentOr(e, "tombstone", e.Tombstone) }),
@@ -40,7 +40,7 @@ var eventTypes = byName(
 	storeWide(TypeCompaction, segmentField.required(), genField.required(),
 		phaseField(PhaseStarted, PhaseInterrupted, PhaseResumed, PhaseMerged, PhaseIndexed, PhaseDropped)),
 
-	storeWide(TypeStore, settingFields...),
+	storeWide(TypeStore, append(fields[Event]{termField}, settingFields...)...),
 	storeWide(TypeDelegate, prefixField, toField, untilField),
 	global(TypeTrust, patternField, trustedField, sinceField, untilField),
 	storeWide(TypeBaseline, baselineField, rootField),

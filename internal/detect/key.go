@@ -107,7 +107,7 @@ func (p *Partition) attach(store, name string, state *keyState) *key {
 
 func (p *Partition) applyKeyed(e *schemas.Event) {
 	switch {
-	case e.Type == schemas.TypeRow && p.store(e.Store).Ledger.Abandoned(e):
+	case p.deposed(e), e.Type == schemas.TypeRow && p.store(e.Store).Ledger.Abandoned(e):
 		return
 	case e.Type == schemas.TypeRead && e.Inspect:
 		p.inspect(e)

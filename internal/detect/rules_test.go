@@ -68,11 +68,13 @@ func TestABuildStopsBeforeAVersionThatItLacks(t *testing.T) {
 func TestTheEndOfAnAbandonedScanSweepsNothing(t *testing.T) {
 	w := newWorker(t)
 	w.send(start, schemas.Event{Type: schemas.TypeLease, Writer: "agent"})
+	clock := start
 	scan := func(phase, name string) logged {
-		return logged{start.Add(time.Minute), schemas.Event{Type: schemas.TypeScan, Store: "mem", Phase: phase, Scan: name}}
+		clock = clock.Add(time.Minute)
+		return logged{clock, schemas.Event{Type: schemas.TypeScan, Store: "mem", Phase: phase, Scan: name}}
 	}
 	row := func(name string, content int) logged {
-		return logged{start.Add(time.Minute), schemas.Event{Type: schemas.TypeRow, Store: "mem", Key: "k", Hash: hashOf(content), Scan: name}}
+		return logged{clock, schemas.Event{Type: schemas.TypeRow, Store: "mem", Key: "k", Hash: hashOf(content), Scan: name}}
 	}
 	const begin, end = schemas.PhaseBegin, schemas.PhaseEnd
 	outputs := w.run([]logged{

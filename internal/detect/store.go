@@ -32,6 +32,8 @@ type storeState struct {
 	// Indexes are the stores that index this one, and Followed counts all that have.
 	Indexes  []generation.Follower `cbor:"11,keyasint,omitempty"`
 	Followed uint64                `cbor:"12,keyasint,omitempty"`
+	// Term is the latest of the store's feed.
+	Term int64 `cbor:"13,keyasint,omitempty"`
 }
 
 // store returns a store's state, to read.
@@ -55,11 +57,23 @@ func (p *Partition) storeReport(name string, s *storeState) model.Report {
 	return model.Report{Out: &p.out, Store: name, Open: &s.Findings, Mute: p.number != 0}
 }
 
+// deposed reports whether e comes from an ingest that has lost the store's feed. Only
+// a store-wide event moves the term, so that all partitions ignore the same of those.
+func (p *Partition) deposed(e *schemas.Event) bool {
+	if e.Stamp.Term == 0 {
+		return false
+	}
+	if !e.Type.Keyed() && e.Stamp.Term > p.store(e.Store).Term {
+		p.editStore(e.Store).Term = e.Stamp.Term
+	}
+	return e.Stamp.Term < p.store(e.Store).Term
+}
+
 func (p *Partition) applyStoreWide(e *schemas.Event) {
 	if e.Type == schemas.TypeRules {
 		p.raiseRules(int(e.Rules))
 	}
-	if e.Type == schemas.TypeTick || e.Type == schemas.TypeRules {
+	if e.Type == schemas.TypeTick || e.Type == schemas.TypeRules || p.deposed(e) {
 		return
 	}
 	// A trust event has no store, and so its id is remembered under the empty name.
