@@ -21,7 +21,7 @@ type Replay struct {
 
 // Help implements kong.HelpProvider.
 func (*Replay) Help() string {
-	return `It runs the detector on scratch state, with each event's "at" as the clock, and prints the verdicts and answers. A bad line is named on standard error, the rest is judged, and the exit status is 1.
+	return `It runs the detector on scratch state, with each event's "at" as the clock, and prints the verdicts and answers. A bad line is named on standard error, the rest is judged, and the exit status is 1. Like a log, a file is under version 1 of the rules until a "rules" event in it names a later one.
 
 Examples:
 

@@ -72,10 +72,10 @@ func (h *handler) refuse(w http.ResponseWriter, conn *http.ResponseController) {
 // finish drops what the route left of the body: many clients see no reply
 // until they have sent all, only a broken pipe.
 func (h *handler) finish(conn *http.ResponseController, req *http.Request) {
-	if req.ContentLength != 0 {
+	if req.ContentLength != 0 && req.Header.Get("Expect") == "" {
 		_ = conn.SetReadDeadline(time.Now().Add(h.limits.DrainWait))
-		if req.Header.Get("Expect") == "" {
-			_, _ = io.Copy(io.Discard, req.Body)
+		if _, err := io.Copy(io.Discard, req.Body); err == nil {
+			_ = conn.SetReadDeadline(time.Time{})
 		}
 	}
 	_ = conn.SetWriteDeadline(time.Now().Add(h.limits.Wait))

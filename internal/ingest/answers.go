@@ -15,6 +15,13 @@ import (
 	"github.com/memvigil/memvigil/topology"
 )
 
+const (
+	// answerBytes is about what a waiting read and its answer take, apart from their names.
+	answerBytes = 512
+	// maxWaitingBytes limits the waiting reads, whose names may be long.
+	maxWaitingBytes = 128 << 20
+)
+
 // answers brings each answer on the topic to the request that waits for it.
 // Reads are matched by ticket, since callers choose their ids and may share one.
 type answers struct {
@@ -22,10 +29,13 @@ type answers struct {
 	// process makes this process's tickets differ from all others'.
 	process string
 	limit   int
+	load    load
 
 	mu      sync.Mutex
 	issued  uint64
 	waiting map[string]seat
+	// reads and bytes count until the reply has been sent.
+	reads, bytes int
 }
 
 // waiter is one request's reads. Its answers may be read once done is closed.
@@ -33,6 +43,7 @@ type waiter struct {
 	tickets []string
 	answers []*schemas.Answer
 	missing int
+	bytes   int
 	done    chan struct{}
 }
 
@@ -53,11 +64,15 @@ func (a *answers) expect(reads []*schemas.Event) *waiter {
 		close(w.done)
 		return w
 	}
+	for _, read := range reads {
+		w.bytes += answerBytes + len(read.Store) + len(read.Key) + len(read.ID) + len(read.Reader)
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if len(a.waiting)+len(reads) > a.limit {
+	if a.reads+len(reads) > a.limit || a.bytes+w.bytes > maxWaitingBytes {
 		return nil
 	}
+	a.reads, a.bytes = a.reads+len(reads), a.bytes+w.bytes
 	for i, read := range reads {
 		a.issued++
 		read.Stamp.Ticket = a.process + strconv.FormatUint(a.issued, 36)
@@ -70,6 +85,7 @@ func (a *answers) expect(reads []*schemas.Event) *waiter {
 func (a *answers) forget(w *waiter) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	a.reads, a.bytes = a.reads-len(w.tickets), a.bytes-w.bytes
 	for _, ticket := range w.tickets {
 		delete(a.waiting, ticket)
 	}

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,9 +16,6 @@ import (
 	"github.com/memvigil/memvigil/schemas"
 )
 
-// bulkValueBytes of values make a request a bulk one, which bounds their memory.
-const bulkValueBytes = 1 << 20
-
 // body is the events of one request, all valid and within its grant.
 type body struct {
 	role  *Role
@@ -25,8 +23,9 @@ type body struct {
 	// reads are among events.
 	events, reads []*schemas.Event
 	bulk          bool
-	// valueBytes are held for the vault.
-	valueBytes int
+	// held is its share of the role's budget, and full says that it was refused more.
+	held int64
+	full bool
 	// graph is nil until an event declares derived_from.
 	graph *storegraph.Graph
 }
@@ -43,6 +42,9 @@ func (b *body) read(w http.ResponseWriter, req *http.Request) *refusal {
 	} else {
 		refused = b.parse(req.Context(), http.MaxBytesReader(nil, req.Body, limits.requestBytes))
 	}
+	if refused != nil && refused.retryable() {
+		return refused // The rest is dropped once this request's bytes are free.
+	}
 	// Many clients see no reply until they have sent all, only a broken pipe.
 	if _, err := io.CopyN(io.Discard, req.Body, 4*limits.requestBytes); errors.Is(err, io.EOF) {
 		_ = conn.SetReadDeadline(time.Time{})
@@ -52,6 +54,7 @@ func (b *body) read(w http.ResponseWriter, req *http.Request) *refusal {
 
 func (b *body) parse(ctx context.Context, source io.Reader) *refusal {
 	reader := input.NewReader(source, b.role.limits.requestBytes)
+	reader.Meter(b.hold)
 	if b.role.keeper != nil {
 		reader.Parse = schemas.ParseEventWithValue
 	}
@@ -60,8 +63,12 @@ func (b *body) parse(ctx context.Context, source io.Reader) *refusal {
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
+		if b.full || (err == nil && b.hold(eventBytes) != nil) {
+			return refuse(http.StatusTooManyRequests,
+				fmt.Sprintf("the server is at its limit of %d bytes of events under way", b.role.limits.heldBytes))
+		}
 		if err == nil {
-			err = b.grant.Admit(e)
+			err = cmp.Or(b.grant.Admit(e), b.role.topology.Admit(e))
 		}
 		if err != nil {
 			return b.explain(err, line)
@@ -96,17 +103,13 @@ func (b *body) checkCycle(ctx context.Context, e *schemas.Event, line int) *refu
 
 func (b *body) add(ctx context.Context, e *schemas.Event) *refusal {
 	limits := &b.role.limits
-	b.valueBytes += len(e.Value)
 	switch {
 	case len(b.events) == limits.requestEvents:
 		return refuse(http.StatusRequestEntityTooLarge,
 			fmt.Sprintf("a request may have %d events at most: send several", limits.requestEvents))
-	case !b.bulk && (len(b.events) == limits.bulkEvents || b.valueBytes > bulkValueBytes):
+	case !b.bulk && len(b.events) == limits.bulkEvents:
 		what := fmt.Sprintf("requests of more than %d events", limits.bulkEvents)
-		if b.valueBytes > bulkValueBytes {
-			what = "requests with more than 1 MiB of values"
-		}
-		if refused := b.role.bulkRequests.take(ctx, limits.queueWait, what); refused != nil {
+		if refused := b.role.bulkRequests.take(ctx, limits.eventsWait, what); refused != nil {
 			return refused
 		}
 		b.bulk = true
@@ -118,7 +121,16 @@ func (b *body) add(ctx context.Context, e *schemas.Event) *refusal {
 	return nil
 }
 
+func (b *body) hold(bytes int) error {
+	if b.full = b.full || !b.role.answers.load.take(b.held, int64(bytes), b.role.limits.heldBytes); b.full {
+		return errFull
+	}
+	b.held += int64(bytes)
+	return nil
+}
+
 func (b *body) release() {
+	b.role.answers.load.give(b.held)
 	if b.bulk {
 		b.role.bulkRequests.leave()
 	}

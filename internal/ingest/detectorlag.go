@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"context"
+	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -96,6 +97,9 @@ func (d *detectorLag) look(ctx context.Context, partition int, first bool) error
 	if now.next != end {
 		if now.next, err = t.Log.Committed(ctx, t.Name(topology.Detector.Name), topic, partition); err != nil {
 			return err
+		}
+		if start > max(now.next, 0) {
+			return fmt.Errorf("the log has dropped events below %d that no detector has judged", start)
 		}
 		now.next = max(now.next, start)
 	}

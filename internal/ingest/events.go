@@ -21,6 +21,10 @@ func (r *Role) postEvents(w http.ResponseWriter, req *http.Request, grant access
 	began := time.Now()
 	accepted, reads, refused := r.accept(w, req, grant)
 	if refused != nil {
+		// Everything runs out when the log is down, and then that is the cause to name.
+		if err := r.log.err(); err != nil && refused.status == http.StatusTooManyRequests {
+			return unavailable(err)
+		}
 		return refused
 	}
 	defer r.answers.forget(reads)
@@ -34,34 +38,47 @@ func (r *Role) postEvents(w http.ResponseWriter, req *http.Request, grant access
 
 // accept appends a request's events, unless any of them is refused.
 func (r *Role) accept(w http.ResponseWriter, req *http.Request, grant access.Grant) (int, *waiter, *refusal) {
-	if refused := r.requests.take(req.Context(), r.limits.queueWait, "requests"); refused != nil {
-		// Places run out when the log is down, and then that is the cause to name.
-		if err := r.log.err(); err != nil {
-			return 0, nil, unavailable(err)
-		}
-		return 0, nil, refused
+	if lag := r.answers.load.lag(); lag > r.limits.appendLag {
+		return 0, nil, refuse(http.StatusTooManyRequests, fmt.Sprintf("the log is slow: an append has waited for %s", lag.Round(time.Second)))
 	}
-	defer r.requests.leave()
 	body := &body{role: r, grant: grant}
 	defer body.release()
 	if refused := body.read(w, req); refused != nil {
 		return 0, nil, refused
 	}
+	// The place is taken only now, so that slow senders hold up nobody.
+	if refused := r.requests.take(req.Context(), r.limits.eventsWait, "requests"); refused != nil {
+		return 0, nil, refused
+	}
+	defer r.requests.leave()
 	reads := r.answers.expect(body.reads)
 	if reads == nil {
 		return 0, nil, refuse(http.StatusTooManyRequests,
-			fmt.Sprintf("the server is at its limit of %d reads that wait for an answer", r.limits.waitingReads))
+			fmt.Sprintf("the server is at its limit of %d reads, or %d bytes of them, that wait for an answer", r.limits.waitingReads, maxWaitingBytes))
 	}
-	ctx, cancel := context.WithTimeout(req.Context(), r.limits.appendWait)
-	defer cancel()
-	if err := r.sink.Append(ctx, body.events...); err != nil {
+	if refused := r.append(req.Context(), body); refused != nil {
 		r.answers.forget(reads)
-		if errors.Is(err, errVault) {
-			return 0, nil, unavailable(fmt.Errorf("nothing is acknowledged, since %w", err))
-		}
-		return 0, nil, unavailable(fmt.Errorf("the log is unavailable, so nothing is acknowledged: %w", err))
+		return 0, nil, refused
 	}
 	return len(body.events), reads, nil
+}
+
+// append is not cut short by a caller who leaves: the log may still hold the events, which would then go uncounted.
+func (r *Role) append(ctx context.Context, body *body) *refusal {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), r.limits.appendWait)
+	defer cancel()
+	defer context.AfterFunc(r.life, cancel)()
+	if body.held <= smallBytes { // A large one is slow on any log.
+		defer r.answers.load.watch()()
+	}
+	switch err := r.sink.Append(ctx, body.events...); {
+	case err == nil:
+		return nil
+	case errors.Is(err, errVault):
+		return unavailable(fmt.Errorf("nothing is acknowledged, since %w", err))
+	default:
+		return unavailable(fmt.Errorf("the log is unavailable, so nothing is acknowledged: %w", err))
+	}
 }
 
 func (r *Role) awaitAnswers(ctx context.Context, reads *waiter) *refusal {

@@ -2,16 +2,17 @@ package ingest
 
 import "time"
 
-// limits are those of the HTTP routes. docs/http.md states them.
+// limits are those of the HTTP routes. docs/limits.md and docs/http.md state them.
 type limits struct {
 	// requestBytes bounds a body both as sent and once decompressed.
 	requestBytes  int64
 	requestEvents int
-	// requests may be read and appended at once, bulkRequests of them with
-	// more than bulkEvents events. This is what bounds memory.
+	// heldBytes bounds the requests that are being read or appended, and so their memory.
+	heldBytes int64
+	// requests may be appended at once, and bulkRequests may be under way with more than bulkEvents events.
 	requests, bulkRequests, bulkEvents int
-	// waitingReads may wait for their answers. They hold no request's place,
-	// so a dead detector does not hold up writes.
+	// waitingReads may wait for their answers. They hold no
+	// request's place or bytes, so a dead detector does not hold up writes.
 	waitingReads int
 	listings     int
 	// traces bounds the traces and dry runs under way, and so their memory.
@@ -22,7 +23,10 @@ type limits struct {
 	// orders bounds the requests for a repair, an erase or maintenance that are being made.
 	orders int
 
-	// queueWait is for a place, or for the role to start.
+	// eventsWait is how long events wait for a place. Once an append has taken
+	// appendLag, the log is overloaded and no more are let in.
+	eventsWait, appendLag time.Duration
+	// queueWait is for any other place, or for the role to start.
 	queueWait   time.Duration
 	bodyWait    time.Duration
 	appendWait  time.Duration
@@ -44,6 +48,7 @@ type limits struct {
 var defaultLimits = limits{
 	requestBytes:   32 << 20,
 	requestEvents:  50_000,
+	heldBytes:      128 << 20,
 	requests:       128,
 	bulkRequests:   4,
 	bulkEvents:     1000,
@@ -57,6 +62,8 @@ var defaultLimits = limits{
 	settleWait:     30 * time.Second,
 	feedWait:       time.Minute,
 	scanWait:       30 * time.Minute,
+	eventsWait:     time.Second,
+	appendLag:      5 * time.Second,
 	queueWait:      5 * time.Second,
 	bodyWait:       time.Minute,
 	appendWait:     10 * time.Second,

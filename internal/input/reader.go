@@ -39,6 +39,10 @@ func NewReader(r io.Reader, limit int64) *Reader {
 	return &Reader{framer{window: window{source: &source{raw: r, limit: limit}, line: 1}}, schemas.ParseEvent}
 }
 
+// Meter has take called with the size of each piece of text, once decompressed
+// and before it is kept. An error from it ends the input.
+func (r *Reader) Meter(take func(bytes int) error) { r.framer.source.meter = take }
+
 // Next returns the next event and the line on which it begins, or io.EOF. A
 // *LineError is a bad event; any other error is final.
 func (r *Reader) Next() (e *schemas.Event, line int, err error) {

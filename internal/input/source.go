@@ -18,6 +18,7 @@ type source struct {
 	limit   int64
 	text    io.Reader
 	afterCR bool
+	meter   func(bytes int) error
 }
 
 func (s *source) Read(p []byte) (n int, err error) {
@@ -26,7 +27,11 @@ func (s *source) Read(p []byte) (n int, err error) {
 			return 0, err
 		}
 	}
-	n, err = s.text.Read(p)
+	if n, err = s.text.Read(p); s.meter != nil {
+		if err := s.meter(n); err != nil {
+			return 0, err
+		}
+	}
 	return s.mendLineEnds(p[:n]), err
 }
 

@@ -14,7 +14,7 @@ const (
 
 // window lets the framer look ahead as far as it likes before it moves on.
 type window struct {
-	source io.Reader
+	source *source
 	buffer []byte
 	// ahead is the part of buffer that has been read but not passed.
 	ahead []byte
