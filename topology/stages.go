@@ -24,7 +24,7 @@ var (
 	Reconciler = Stage{
 		Name:   "reconciler",
 		Reads:  []string{Verdicts, Plans, Broadcast, Answers, Seal},
-		Writes: []string{Quarantine, Actions, Plans, Broadcast, Events, DeadLetters},
+		Writes: []string{Quarantine, Actions, Plans, Broadcast, Events, Seal, DeadLetters},
 	}
 )
 

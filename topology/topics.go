@@ -67,6 +67,8 @@ type Topology struct {
 	Prefix string
 	// Partitions is the partition count of events.
 	Partitions int
+	// Trimmed accepts an events topic that has a retention, since snapshots stand in for its start.
+	Trimmed bool
 }
 
 // Name returns the full name of a topic or a group.
@@ -83,6 +85,7 @@ func (t Topology) Topics(stages ...Stage) (used []streams.Topic) {
 		if !slices.ContainsFunc(stages, func(s Stage) bool { return s.uses(topic.Name) }) {
 			continue
 		}
+		topic.Trimmed = t.Trimmed && topic.Name == Events
 		topic.Name = t.Name(topic.Name)
 		if topic.Partitions == 0 {
 			topic.Partitions = t.Partitions

@@ -12,7 +12,7 @@ const envPrefix = "MEMVIGIL_"
 
 var (
 	notInEnvName = regexp.MustCompile(`[^A-Z0-9]`)
-	envSection   = regexp.MustCompile(`^MEMVIGIL_(KAFKA|STORES|VAULT)_`)
+	envSection   = regexp.MustCompile(`^MEMVIGIL_(KAFKA|SECRET|SNAPSHOTS|STORES|VAULT)_`)
 	// Kubernetes sets such variables for a service whose name begins with ours.
 	serviceLink = regexp.MustCompile(`_(SERVICE_HOST$|SERVICE_PORT|PORT$|PORT_\d)`)
 )

@@ -147,7 +147,7 @@ func (l *loader) validateCredentials() {
 		path := fmt.Sprintf("tokens[%d]", i)
 		l.require(path+".file", token.File)
 		l.once(path+".file", token.File, files)
-		l.validateGrant(path, token.Grant)
+		l.validateGrant(path, token.Grant, append(slices.Clone(roles), "viewer"))
 	}
 	for i, inbound := range l.cfg.Inbound {
 		path := fmt.Sprintf("inbound[%d]", i)
@@ -155,11 +155,11 @@ func (l *loader) validateCredentials() {
 			l.fail(path+".topic", `must be a topic's full name: letters, digits, ".", "_" and "-"`)
 		}
 		l.once(path+".topic", inbound.Topic, topics)
-		l.validateGrant(path, inbound.Grant)
+		l.validateGrant(path, inbound.Grant, roles)
 	}
 }
 
-func (l *loader) validateGrant(path string, g Grant) {
+func (l *loader) validateGrant(path string, g Grant, roles []string) {
 	l.oneOf(path+".role", g.Role, roles)
 	if g.Writer == schemas.WriterReconciler {
 		l.fail(path+".writer", "cannot be %s: that writer is memvigil's own", g.Writer)
