@@ -2,11 +2,15 @@ package state
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// format numbers the layout of the state. A release opens every earlier one.
-const format = 1
+// Format numbers the layout of the state. A release opens every earlier one.
+const Format = 1
 
 // Identity is the partition that a state was computed from.
 type Identity struct {
@@ -28,21 +32,55 @@ type header struct {
 // bind stamps new state with id, and checks the stamp of old state.
 func (s *Store) bind(id Identity) error {
 	stored := s.Get(identityKey)
+	if s.err != nil {
+		return s.err
+	}
+	if stored == nil && s.opts.ReadOnly {
+		return fmt.Errorf("%w: it has no header", ErrDamaged)
+	}
 	if stored == nil {
-		stamp, err := json.Marshal(header{format, id})
-		s.fail(err)
-		s.Set(identityKey, stamp)
-		return s.Commit(s.next)
+		return s.stamp(id)
 	}
 	var h header
 	if err := json.Unmarshal(stored, &h); err != nil {
-		return fmt.Errorf("its header is damaged (%w); remove the folder to recompute it from the log", err)
+		return fmt.Errorf("%w: its header is unreadable (%w); remove the folder to recompute it from the log", ErrDamaged, err)
 	}
-	if h.Format > format {
-		return fmt.Errorf("it has format %d, and this version reads up to %d; upgrade memvigil", h.Format, format)
+	return id.Accept(h.Format, h.Identity)
+}
+
+// Accept returns nil if state of that format and identity can serve as id's,
+// and otherwise an error with the way out.
+func (id Identity) Accept(format int, other Identity) error {
+	way := "use another data folder, or remove this one to recompute it"
+	switch {
+	case format > Format:
+		return fmt.Errorf("%w: it has format %d, and this version reads up to %d; upgrade memvigil", ErrNewer, format, Format)
+	case other == id:
+		return nil
+	case other.Partitions != id.Partitions:
+		way = fmt.Sprintf(`set partitions back to %d, or change the count with "memvigil migrate" and start on an empty data folder (docs/moving.md)`, other.Partitions)
+	case other.Log != id.Log:
+		way = `go back to that log, or bring its history here with "memvigil migrate" and start on an empty data folder (docs/moving.md)`
 	}
-	if h.Identity != id {
-		return fmt.Errorf("it belongs to %s, not %s; use another data folder, or remove this one to recompute it", h.Identity, id)
+	return fmt.Errorf("%w: it belongs to %s, not %s; %s", ErrForeign, other, id, way)
+}
+
+// Rebind stamps the closed state in dir for another log or topic, to which its
+// records have been copied with their offsets.
+func Rebind(dir string, from, to Identity) error {
+	if from.Partition != to.Partition || from.Partitions != to.Partitions {
+		return fmt.Errorf("the state of %s cannot serve as that of %s", from, to)
 	}
-	return nil
+	s, err := OpenOn(vfs.Default, dir, from, func(opts *pebble.Options) { opts.ErrorIfNotExists = true })
+	if err != nil {
+		return err
+	}
+	return errors.Join(s.stamp(to), s.Close())
+}
+
+func (s *Store) stamp(id Identity) error {
+	stamp, err := json.Marshal(header{Format, id})
+	s.fail(err)
+	s.Set(identityKey, stamp)
+	return s.Commit(s.next)
 }

@@ -20,6 +20,8 @@ const (
 	memTableStep  = 1 << 20
 	memTableSteps = 8
 	maxOpenFiles  = 128
+	// maxManifestBytes is small since every snapshot has a copy of the manifest.
+	maxManifestBytes = 256 << 10
 )
 
 var sharedCache = sync.OnceValue(func() *pebble.Cache { return pebble.NewCache(cacheBytes) })
@@ -35,10 +37,13 @@ func options(fs vfs.FS, partition int) *pebble.Options {
 		MemTableSize:          uint64(memTableBytes + partition%memTableSteps*memTableStep),
 		MaxOpenFiles:          maxOpenFiles,
 		L0CompactionThreshold: 6,
-		L0StopWritesThreshold: 24,
-		LBaseMaxBytes:         256 << 20,
-		DisableWAL:            true,
-		Logger:                logger{},
+		// Commit does the waiting: see awaitBacklog.
+		L0StopWritesThreshold:       1 << 20,
+		MemTableStopWritesThreshold: 1 << 20,
+		MaxManifestFileSize:         maxManifestBytes,
+		LBaseMaxBytes:               256 << 20,
+		DisableWAL:                  true,
+		Logger:                      logger{},
 	}
 	// The levels below inherit these.
 	opts.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
@@ -69,7 +74,7 @@ func (logger) Errorf(format string, args ...any) {
 }
 
 // Fatalf must not return: Pebble calls it when it cannot go on safely.
-func (l logger) Fatalf(format string, args ...any) {
-	l.Errorf(format, args...)
+func (logger) Fatalf(format string, args ...any) {
+	slog.Error("stopping, since the state cannot be kept safely; if the disk is full, make room and start again", "detail", fmt.Sprintf(format, args...))
 	os.Exit(1)
 }

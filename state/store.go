@@ -16,6 +16,7 @@ import (
 var (
 	identityKey = []byte("\x00identity")
 	nextKey     = []byte("\x00next")
+	lastKey     = []byte("\x00last")
 )
 
 // Store is one partition's state. Writes are visible at once, and reach Pebble
@@ -29,6 +30,12 @@ type Store struct {
 	next   int64
 	queues map[string]*queue
 	err    error
+
+	id     Identity
+	opts   *pebble.Options
+	health *health
+	// unchecked is the bytes committed since the backlog was last looked at.
+	unchecked uint64
 }
 
 // Open opens or creates the state in dir. It refuses state of another
@@ -41,11 +48,14 @@ func OpenOn(fs vfs.FS, dir string, id Identity, with ...Option) (*Store, error) 
 	for _, option := range with {
 		option(opts)
 	}
+	h := &health{broken: make(chan struct{})}
+	opts.EventListener = h.listener()
+	opts.EnsureDefaults()
 	db, err := pebble.Open(dir, opts)
 	if err != nil {
-		return nil, fmt.Errorf("open state in %s: %w", dir, err)
+		return nil, fmt.Errorf("open state in %s: %w", dir, classifyOpen(err))
 	}
-	s := &Store{db: db, batch: db.NewIndexedBatch(), queues: map[string]*queue{}}
+	s := &Store{db: db, batch: db.NewIndexedBatch(), queues: map[string]*queue{}, id: id, opts: opts, health: h}
 	if next := s.Get(nextKey); len(next) == 8 {
 		s.next = int64(binary.BigEndian.Uint64(next))
 	}
@@ -103,7 +113,7 @@ func (s *Store) Commit(next int64) error {
 		s.save(q)
 	}
 	s.Set(nextKey, binary.BigEndian.AppendUint64(nil, uint64(next)))
-	if s.err != nil {
+	if s.awaitBacklog(s.batch.Len()); s.Err() != nil {
 		return s.err
 	}
 	if s.fail(s.batch.Commit(pebble.NoSync)); s.err != nil {
@@ -115,16 +125,35 @@ func (s *Store) Commit(next int64) error {
 }
 
 // Flush puts what has been committed on the disk, where a crash does not take it.
-func (s *Store) Flush() error { return s.db.Flush() }
+func (s *Store) Flush() error {
+	flushed, err := s.db.AsyncFlush()
+	if err != nil {
+		return err
+	}
+	select {
+	case <-flushed:
+		return nil
+	case <-s.health.broken:
+		return fmt.Errorf("state: %w", s.health.cause)
+	}
+}
 
-// Err returns the first error since Open.
-func (s *Store) Err() error { return s.err }
+// Err returns the first error since Open, be it in the background.
+func (s *Store) Err() error {
+	s.fail(s.health.err())
+	return s.err
+}
 
 // Close drops what has not been committed.
-func (s *Store) Close() error { return errors.Join(s.batch.Close(), s.db.Flush(), s.db.Close()) }
+func (s *Store) Close() (err error) {
+	if !s.opts.ReadOnly && s.health.err() == nil {
+		err = s.Flush()
+	}
+	return errors.Join(err, s.batch.Close(), s.db.Close())
+}
 
 func (s *Store) fail(err error) {
 	if err != nil && s.err == nil {
-		s.err = fmt.Errorf("state: %w", err)
+		s.err = fmt.Errorf("state: %w", classify(err))
 	}
 }

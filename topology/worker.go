@@ -33,6 +33,9 @@ const (
 	gather      = 15 * time.Millisecond
 )
 
+// Fenced or more, as the group's offset, keeps workers off a log that is being filled.
+const Fenced = 1 << 62
+
 // Worker runs Rules on one claimed partition of events.
 type Worker struct {
 	Appender *Appender
@@ -72,8 +75,15 @@ func (w *Worker) Run(ctx context.Context) error {
 }
 
 func (w *Worker) process(ctx context.Context, batch streams.Batch) error {
+	if w.Claim.Committed >= Fenced {
+		return errors.New(`a migration to this log has not finished; run "memvigil migrate" again`)
+	}
 	if batch.End < w.Claim.Committed {
-		return fmt.Errorf("it ends at %d but was judged up to %d, so it has lost records", batch.End, w.Claim.Committed)
+		return fmt.Errorf("it ends at %d but was judged up to %d, so it has lost records or was made again; "+
+			"bring them back, or start anew with another topic_prefix and an empty data folder", batch.End, w.Claim.Committed)
+	}
+	if err := w.State.Err(); err != nil {
+		return err
 	}
 	var outputs []schemas.Message
 	if batch.Next > w.State.Next() {
@@ -86,6 +96,9 @@ func (w *Worker) process(ctx context.Context, batch streams.Batch) error {
 			if record.Offset >= w.Claim.Committed {
 				outputs = append(outputs, out...)
 			}
+		}
+		if n := len(batch.Records); n > 0 {
+			w.State.Note(batch.Records[n-1].Offset, batch.Records[n-1].Value)
 		}
 		if err := errors.Join(w.Rules.Flush(), w.State.Err()); err != nil {
 			return err

@@ -40,19 +40,30 @@ type member struct {
 }
 
 func (a *App) add(role Role) error {
+	a.topology.Trimmed = a.cfg.Snapshots != nil
+	t, err := a.topologyOf(role)
+	if err != nil {
+		return err
+	}
 	m, dir := member{role: role}, filepath.Join(a.cfg.Data, string(role))
 	switch role {
 	case Ingest:
-		r, err := ingest.New(a.cfg, a.topology, a.registry)
+		r, err := ingest.New(a.cfg, t, a.registry)
 		if err != nil {
 			return err
 		}
 		m.runner, m.stage, a.api = r, topology.Ingest, r.Handler()
 	case Detector:
-		m.runner, m.stage = detector.New(a.topology, dir, a.registry), topology.Detector
+		r := detector.New(t, dir, a.registry)
+		if a.cfg.Snapshots != nil {
+			if err := r.KeepSnapshots(*a.cfg.Snapshots, a.registry); err != nil {
+				return err
+			}
+		}
+		m.runner, m.stage = r, topology.Detector
 	case Reconciler:
-		m.runner, m.stage = reconcile.New(a.topology, dir, a.registry), topology.Reconciler
-		engine, err := repair.New(a.cfg, a.topology, filepath.Join(dir, "plans"), a.registry)
+		m.runner, m.stage = reconcile.New(t, dir, a.registry), topology.Reconciler
+		engine, err := repair.New(a.cfg, t, filepath.Join(dir, "plans"), a.registry)
 		if err != nil {
 			return err
 		}

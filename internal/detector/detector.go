@@ -4,16 +4,13 @@ package detector
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"path/filepath"
+	"os"
 	"strconv"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/memvigil/memvigil/internal/detect"
-	"github.com/memvigil/memvigil/schemas"
 	"github.com/memvigil/memvigil/state"
 	"github.com/memvigil/memvigil/streams"
 	"github.com/memvigil/memvigil/topology"
@@ -27,12 +24,16 @@ type Role struct {
 	topology topology.Topology
 	appender *topology.Appender
 	dir      string
-	status   *status
+	// fs is where dir is. Tests fill it up.
+	fs     vfs.FS
+	status *status
+	// snapshots is nil if there are to be none.
+	snapshots *snapshots
 }
 
 // New returns a detector that keeps its state under dir.
 func New(t topology.Topology, dir string, reg prometheus.Registerer) *Role {
-	return &Role{topology: t, appender: topology.NewAppender(t, maxSkew), dir: dir, status: newStatus(reg)}
+	return &Role{topology: t, appender: topology.NewAppender(t, maxSkew), dir: dir, fs: vfs.Default, status: newStatus(reg)}
 }
 
 // Ready returns nil once this detector has partitions and has caught up on all of them.
@@ -53,31 +54,17 @@ func (r *Role) Run(ctx context.Context) error {
 		return err
 	}
 	return t.Log.Consume(ctx, t.Name(topology.Detector.Name), id.Topic, func(ctx context.Context, claim streams.Claim) error {
-		return r.work(ctx, id, claim)
-	})
+		return r.newPartition(id, claim).run(ctx)
+	}, streams.Prefer(r.local))
 }
 
-func (r *Role) work(ctx context.Context, id state.Identity, claim streams.Claim) (err error) {
-	id.Partition = claim.Partition
-	r.status.claim(claim.Partition)
-	defer r.status.release(claim.Partition)
-
-	store, err := state.Open(filepath.Join(r.dir, strconv.Itoa(claim.Partition)), id)
-	if err != nil {
-		return err
+// local returns the partitions that have state on this disk.
+func (r *Role) local() (partitions []int) {
+	entries, _ := os.ReadDir(r.dir)
+	for _, entry := range entries {
+		if n, err := strconv.Atoi(entry.Name()); err == nil && n >= 0 && n < r.topology.Partitions {
+			partitions = append(partitions, n)
+		}
 	}
-	defer func() { err = errors.Join(err, store.Close()) }()
-	rules, err := detect.Open(store, claim.Partition, id.Partitions)
-	if err != nil {
-		return fmt.Errorf("partition %d: %w", claim.Partition, err)
-	}
-	last := store.Next()
-	worker := topology.Worker{
-		Appender: r.appender, Claim: claim, State: store, Rules: rules,
-		Progress: func(published []schemas.Message, next, end int64) {
-			r.status.progress(claim.Partition, published, next-last, next, end)
-			last = next
-		},
-	}
-	return worker.Run(ctx)
+	return partitions
 }

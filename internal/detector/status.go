@@ -18,7 +18,9 @@ import (
 
 const (
 	// stalledAfter is how long a partition may go without finishing a fetch.
-	stalledAfter     = 15 * time.Second
+	stalledAfter = 15 * time.Second
+
+	opening          = "opening"
 	logRecoveryEvery = 5 * time.Second
 )
 
@@ -28,6 +30,7 @@ type status struct {
 	verdicts *prometheus.CounterVec
 	answers  *prometheus.CounterVec
 	lag      *prometheus.GaugeVec
+	damaged  prometheus.Counter
 
 	mu         sync.Mutex
 	partitions map[int]*progress
@@ -37,6 +40,8 @@ type progress struct {
 	// goal is where the partition ended when it was claimed, or -1 until that is known.
 	next, goal   int64
 	seen, logged time.Time
+	// doing is what goes on until the goal is known.
+	doing string
 }
 
 func (p *progress) restored() bool { return p.goal >= 0 && p.next >= p.goal }
@@ -52,14 +57,17 @@ func newStatus(reg prometheus.Registerer) *status {
 			Name: "memvigil_detector_answers_total", Help: "Reads answered."}, []string{"answer"}),
 		lag: metrics.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "memvigil_detector_lag_events", Help: "Events of a claimed partition not yet judged."}, []string{"partition"}),
+		damaged: metrics.NewCounter(prometheus.CounterOpts{
+			Name: "memvigil_detector_damaged_states_total", Help: "Times that a partition's state was set aside as damaged."}),
 		partitions: map[int]*progress{},
 	}
 }
 
-func (s *status) claim(partition int) {
+// doing says why a partition is not being judged.
+func (s *status) doing(partition int, what string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.partitions[partition] = &progress{goal: -1, logged: time.Now()}
+	s.partitions[partition] = &progress{goal: -1, logged: time.Now(), doing: what}
 }
 
 func (s *status) release(partition int) {
@@ -102,7 +110,7 @@ func (s *status) ready() error {
 	for _, partition := range slices.Sorted(maps.Keys(s.partitions)) {
 		switch p := s.partitions[partition]; {
 		case p.goal < 0:
-			return fmt.Errorf("partition %d is opening", partition)
+			return fmt.Errorf("partition %d is %s", partition, p.doing)
 		case !p.restored():
 			return fmt.Errorf("partition %d is restoring: offset %d of %d", partition, p.next, p.goal)
 		case time.Since(p.seen) > stalledAfter:
