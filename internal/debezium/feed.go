@@ -15,14 +15,19 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/memvigil/memvigil/internal/config"
+	"github.com/memvigil/memvigil/internal/feeds"
 	"github.com/memvigil/memvigil/internal/pause"
 	"github.com/memvigil/memvigil/schemas"
 	"github.com/memvigil/memvigil/streams"
 	"github.com/memvigil/memvigil/topology"
 )
 
-// ErrWaiting is why a feed is not ready while its connector has written nothing.
-var ErrWaiting = errors.New("waiting for the connector")
+var (
+	// ErrWaiting is why a feed is not ready while its connector has written nothing.
+	ErrWaiting = errors.New("waiting for the connector")
+	// ErrStandingBy is why it is not ready until it is this process's turn.
+	ErrStandingBy = errors.New("starting, or another ingest is reading the topic")
+)
 
 // Sink takes events, and returns once they are durable.
 type Sink interface {
@@ -31,6 +36,9 @@ type Sink interface {
 
 // Feed follows one table's topic.
 type Feed struct {
+	// TookOver, if set before Run, is called on taking the feed from another process.
+	TookOver func(context.Context) error
+
 	store    string
 	topology topology.Topology
 	log      streams.Log
@@ -42,6 +50,11 @@ type Feed struct {
 	metrics  metrics
 	// timeout is the store's feed_timeout, or zero.
 	timeout time.Duration
+
+	// lane says which process's events count, and term is this one's while it reads.
+	lane *feeds.Lane
+	term *feeds.Term
+	fed  atomic.Pointer[time.Time]
 
 	notReady         atomic.Pointer[error]
 	warnOfFlattening func()
@@ -59,6 +72,7 @@ func New(store string, cfg config.Config, t topology.Topology, sink Sink, reg pr
 	f := &Feed{
 		store: store, topology: t, log: t.Log, sink: sink, rows: rows, decoder: &decoder{}, limits: defaultLimits,
 		group: t.Name(topology.Ingest.Name + ".debezium." + store), metrics: newMetrics(reg, store),
+		lane: feeds.NewLane(t, "debezium", store),
 	}
 	if timeout := FeedTimeout(s); timeout != nil {
 		f.timeout = *timeout
@@ -69,7 +83,8 @@ func New(store string, cfg config.Config, t topology.Topology, sink Sink, reg pr
 	f.warnOfFlattening = sync.OnceFunc(func() {
 		slog.Warn("ExtractNewRecordState drops truncates, so only reads and snapshots will show one", "store", store)
 	})
-	f.setReady(errors.New("starting, or another ingest is reading the topic"))
+	f.setReady(ErrStandingBy)
+	f.fed.Store(&time.Time{})
 	return f, nil
 }
 
@@ -92,6 +107,11 @@ func (f *Feed) Run(ctx context.Context) error {
 		slog.Warn("a connector that stops cannot be noticed: the store has no heartbeats",
 			"store", f.store, "fix", "set the connector's heartbeat.interval.ms, and debezium.heartbeat_topic")
 	}
+	ctx, stop := context.WithCancel(ctx)
+	var watching sync.WaitGroup
+	watching.Go(func() { f.watchHolder(ctx) })
+	defer watching.Wait()
+	defer stop()
 	// The table's topic may not exist yet, so ingests take turns by a claim on a topic of our own.
 	err := topology.Retry(ctx, "join "+f.group, func() error {
 		return f.log.Consume(ctx, f.group+".turn", f.topology.Name(topology.Broadcast), func(ctx context.Context, _ streams.Claim) error {
@@ -105,14 +125,14 @@ func (f *Feed) Run(ctx context.Context) error {
 	return err
 }
 
-func (f *Feed) hold(ctx context.Context) {
-	defer f.setReady(errors.New("another ingest is reading the topic"))
+// runSessions goes on until ctx or the term ends.
+func (f *Feed) runSessions(ctx context.Context) {
 	for delay := f.limits.poll; ; delay = min(2*delay, f.limits.check) {
 		s := &session{Feed: f, active: time.Now(), stream: stream{
 			table: f.rows, maxRows: f.limits.transactionRows, maxBytes: f.limits.transactionBytes, recent: recent{limit: f.limits.recentBytes},
 		}}
 		err := s.run(ctx)
-		if ctx.Err() != nil {
+		if ctx.Err() != nil || errors.Is(err, feeds.ErrDeposed) {
 			return
 		}
 		f.setReady(err)
@@ -142,7 +162,7 @@ func (f *Feed) emit(ctx context.Context, events ...*schemas.Event) error {
 		}
 	}
 	for part := range slices.Chunk(events, maxAppend) {
-		if err := f.retry(ctx, "append Debezium's changes", func() error { return f.sink.Append(ctx, part...) }); err != nil {
+		if err := f.retry(ctx, "append Debezium's changes", func() error { return f.term.Append(ctx, f.sink, part...) }); err != nil {
 			return err
 		}
 	}
@@ -154,11 +174,11 @@ func (f *Feed) Ready() error { return *f.notReady.Load() }
 
 func (f *Feed) setReady(whyNot error) { f.notReady.Store(&whyNot) }
 
-// retry is unready while op fails. A topic that is gone ends the session.
+// retry is unready while op fails. A topic or a term that is gone ends the session.
 func (f *Feed) retry(ctx context.Context, what string, op func() error) (gone error) {
 	err := topology.Retry(ctx, what, func() error {
 		err := op()
-		if errors.Is(err, streams.ErrNoTopic) {
+		if errors.Is(err, streams.ErrNoTopic) || errors.Is(err, feeds.ErrDeposed) {
 			gone, err = err, nil
 		} else if err != nil && !errors.Is(err, streams.ErrOutOfRange) {
 			f.setReady(fmt.Errorf("cannot %s: %w", what, err))

@@ -12,6 +12,7 @@ import (
 
 	"github.com/memvigil/memvigil/internal/config"
 	"github.com/memvigil/memvigil/internal/debezium"
+	"github.com/memvigil/memvigil/internal/feeds"
 	"github.com/memvigil/memvigil/internal/postgres"
 	"github.com/memvigil/memvigil/schemas"
 	"github.com/memvigil/memvigil/streams"
@@ -62,7 +63,7 @@ func (s *story) Append(_ context.Context, events ...*schemas.Event) error {
 	for _, e := range events {
 		if err := e.Validate(); err != nil {
 			s.lines = append(s.lines, err.Error())
-		} else if e.Type != schemas.TypeHeartbeat && !strings.HasPrefix(e.Reason, "setup: waiting") {
+		} else if e.Type != schemas.TypeHeartbeat && e.Type != schemas.TypeStore && !strings.HasPrefix(e.Reason, "setup: waiting") {
 			s.lines = append(s.lines, fmt.Sprintln(e.Type, e.Phase, e.Key, e.Op == schemas.OpDelete, e.Hash, e.ExpiresAt, e.Reason, e.OverLimit))
 		}
 	}
@@ -108,7 +109,7 @@ func TestEachEnvelopeMatchesThePostgresFeed(t *testing.T) {
 	must(t, err)
 	t.Cleanup(func() { _ = log.Close() })
 	deployment := topology.Topology{Log: log, Prefix: testenv.Name(t) + ".", Partitions: 1}
-	must(t, deployment.Ensure(t.Context(), topology.Stage{Writes: []string{topology.Broadcast, topology.DeadLetters}}))
+	must(t, deployment.Ensure(t.Context(), topology.Stage{Writes: []string{topology.Broadcast, topology.DeadLetters, topology.Feeds}}))
 
 	stories := map[string]*story{}
 	for name, settings := range envelopes(registry) {
@@ -132,7 +133,7 @@ func TestEachEnvelopeMatchesThePostgresFeed(t *testing.T) {
 	own := map[bool]*story{false: {}, true: {}}
 	for avro, content := range map[bool][]string{false: content, true: content[1:]} {
 		table := config.Postgres{DSN: db.dsn, Table: "kinds", Key: key, Content: content, ExpiresAt: "until"}
-		feed, err := postgres.New(fmt.Sprint(avro), table, t.TempDir(), own[avro], slog.Default())
+		feed, err := postgres.New(fmt.Sprint(avro), table, t.TempDir(), postgres.Peers{Lane: feeds.NewLane(deployment, "postgres", fmt.Sprint(avro))}, own[avro], slog.Default())
 		must(t, err)
 		run(t, feed.Run)
 	}

@@ -77,6 +77,7 @@ func newRig(t *testing.T) *rig {
 	r.limits.scanQuiet, r.limits.commitQuiet, r.limits.signWait = 50*time.Millisecond, 50*time.Millisecond, time.Hour
 	r.make(topology.Broadcast, 1)
 	r.make(topology.DeadLetters, 1)
+	r.make(topology.Feeds, 1)
 	t.Cleanup(func() {
 		r.stop()
 		check(t, log.Close())
@@ -117,7 +118,8 @@ func (r *rig) Append(_ context.Context, events ...*schemas.Event) error {
 			r.t.Errorf("%+v: %v", e, err)
 		}
 	}
-	r.events = append(r.events, events...)
+	// A term may open with a store event that says nothing.
+	r.events = append(r.events, slices.DeleteFunc(slices.Clone(events), func(e *schemas.Event) bool { return e.Type == schemas.TypeStore })...)
 	return nil
 }
 

@@ -169,7 +169,10 @@ func (s *session) flush(ctx context.Context) error {
 		s.notifications.used = maps.Clone(s.notifications.next)
 	}
 	if err := s.retry(ctx, "commit "+s.cfg.Topic, func() error {
-		err := s.log.Commit(ctx, s.group, s.cfg.Topic, 0, next)
+		err := s.term.Held(ctx)
+		if err == nil {
+			err = s.log.Commit(ctx, s.group, s.cfg.Topic, 0, next)
+		}
 		if err == nil && due && s.notifications != nil {
 			err = s.notifications.save(ctx, s.group)
 		}

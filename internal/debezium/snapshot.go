@@ -1,6 +1,7 @@
 package debezium
 
 import (
+	"crypto/rand"
 	"slices"
 	"strings"
 	"time"
@@ -46,7 +47,7 @@ func (s *stream) takeRow(offset int64, e *envelope) (err error) {
 	s.scan.ended = s.scan.ended || strings.HasPrefix(e.snapshot, "last")
 	s.scan.marked = s.scan.marked || first || s.scan.ended
 	// A scan's events get new ids on each reading, or the detector could drop its rows and keep its end.
-	out := &schemas.Event{Type: schemas.TypeRow, At: e.committed}
+	out := &schemas.Event{Type: schemas.TypeRow, At: e.committed, Scan: s.scanName}
 	if out.Key, out.OverLimit, err = s.key(e, e.after); err != nil {
 		return err
 	}
@@ -109,11 +110,12 @@ func (s *stream) closeScan(streaming bool) {
 }
 
 func (s *stream) beginScan(at schemas.Time) {
-	s.out = append(s.out, &schemas.Event{Type: schemas.TypeScan, Phase: schemas.PhaseBegin, At: at.Add(-snapshotLead)})
+	s.scanName = rand.Text()
+	s.out = append(s.out, &schemas.Event{Type: schemas.TypeScan, Phase: schemas.PhaseBegin, At: at.Add(-snapshotLead), Scan: s.scanName})
 }
 
 func (s *stream) endScan(at schemas.Time) {
-	s.out, s.vouched = append(s.out, &schemas.Event{Type: schemas.TypeScan, Phase: schemas.PhaseEnd, At: at}), true
+	s.out, s.vouched = append(s.out, &schemas.Event{Type: schemas.TypeScan, Phase: schemas.PhaseEnd, At: at, Scan: s.scanName}), true
 }
 
 // placeReports takes in the reports that were sent up to a time. An empty table has no other sign of its snapshot.

@@ -33,6 +33,8 @@ type stream struct {
 	// pending is the transaction that may have more records, and scan such a snapshot.
 	pending *transaction
 	scan    *snapshot
+	// scanName is that of the last scan that was begun.
+	scanName string
 	// scanned is the last snapshot that was closed.
 	scanned snapshot
 	// reports are the connector's word on snapshots that have yet to be placed.

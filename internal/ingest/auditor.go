@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"sync"
 
+	"github.com/memvigil/memvigil/internal/feeds"
 	"github.com/memvigil/memvigil/internal/postgres"
 	"github.com/memvigil/memvigil/schemas"
 	"github.com/memvigil/memvigil/topology"
@@ -18,6 +19,8 @@ type auditor struct {
 	limits   limits
 	stores   map[string]*store
 	places   places
+	// desk reaches the process that holds a feed.
+	desk *feeds.Desk[postgres.Snapshot]
 
 	mu sync.Mutex
 	// busy has the stores whose turn is taken. Each channel closes when it is over.
@@ -32,6 +35,7 @@ func newAuditor(t topology.Topology, sink postgres.Sink, stores []*store, limits
 	for _, s := range stores {
 		a.stores[s.name] = s
 	}
+	a.desk = &feeds.Desk[postgres.Snapshot]{Topology: t, Repeat: askEvery, Holds: a.holds, Serve: a.scanForPeer}
 	return a
 }
 

@@ -72,7 +72,7 @@ func (a *auditor) serve(w http.ResponseWriter, req *http.Request, grant access.G
 		if refused := listed.read(w, req, a.limits); refused != nil {
 			return refused
 		}
-		scan = func(ctx context.Context) (postgres.Snapshot, error) { return listed.send(ctx, a.append) }
+		scan = func(ctx context.Context) (postgres.Snapshot, error) { return a.list(ctx, listed) }
 	} else if q.brought() {
 		scan = func(context.Context) (postgres.Snapshot, error) {
 			return postgres.Snapshot{Root: q.event.Root, From: at, To: at}, nil
@@ -89,7 +89,7 @@ func (a *auditor) serve(w http.ResponseWriter, req *http.Request, grant access.G
 type scanner func(context.Context) (postgres.Snapshot, error)
 
 func (a *auditor) scanTable(store string) scanner {
-	return func(ctx context.Context) (postgres.Snapshot, error) { return a.feedOf(store).Scan(ctx) }
+	return func(ctx context.Context) (postgres.Snapshot, error) { return a.scanAnywhere(ctx, store) }
 }
 
 func (a *auditor) run(ctx context.Context, q auditQuery, scan scanner) (receipt AuditReceipt, err error) {

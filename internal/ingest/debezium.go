@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"context"
 	"errors"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -19,13 +20,16 @@ func (r *Role) followDebezium(cfg config.Config, reg prometheus.Registerer) (err
 		if s.debezium, err = debezium.New(s.name, cfg, r.topology, sink, reg); err != nil {
 			return err
 		}
+		s.debezium.TookOver = func(ctx context.Context) error { return r.tookOver(ctx, s) }
 	}
 	return nil
 }
 
 // debeziumReady lets a store wait for its first record, which may take a write through this ingest.
 func (s *store) debeziumReady() error {
-	if err := s.debezium.Ready(); !errors.Is(err, debezium.ErrWaiting) {
+	if err := s.debezium.Ready(); errors.Is(err, debezium.ErrStandingBy) {
+		return s.named(fed(s.debezium.Fed()))
+	} else if !errors.Is(err, debezium.ErrWaiting) {
 		return s.named(err)
 	}
 	return nil

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"net/http"
@@ -73,6 +74,12 @@ func watchFeed(reg prometheus.Registerer, s *store) {
 	}
 	gauge("feed_waiting", "1 while a preset's table is awaited.", func(now postgres.Status) float64 {
 		if now.Waiting {
+			return 1
+		}
+		return 0
+	})
+	gauge("feed_standby", "1 while another ingest holds the store's feed.", func(postgres.Status) float64 {
+		if errors.Is(s.feed.Ready(), postgres.ErrStandingBy) {
 			return 1
 		}
 		return 0

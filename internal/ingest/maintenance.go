@@ -71,7 +71,7 @@ func (r *Role) maintain(w http.ResponseWriter, req *http.Request, grant access.G
 	if refused := r.readObject(w, req, &m); refused != nil {
 		return refused
 	}
-	if invalid, ok := errors.AsType[*schemas.FieldError](m.delegation(m.Prefix, 0).Validate()); ok {
+	if invalid, ok := errors.AsType[*schemas.FieldError](cmp.Or(m.delegation(m.Prefix, 0).Validate(), r.topology.Admit(m.delegation(m.Prefix, 0)))); ok {
 		return refuseField(http.StatusBadRequest, invalid.Field, invalid.Cause.Error())
 	}
 	if err := grant.Admit(m.delegation(m.Prefix, 0)); err != nil {

@@ -59,8 +59,8 @@ func (r *Role) getProtection(w http.ResponseWriter, req *http.Request, grant acc
 func (r *Role) protection(ctx context.Context, name string, grant access.Grant) (p Protection, _ *refusal) {
 	s := r.auditor.stores[name]
 	switch {
-	case !grant.Has(access.Control) || !grant.CoversStore(name) || !grant.CoversKey(""):
-		return p, refuse(http.StatusForbidden, "this takes the role control, over the whole store")
+	case !grant.Reviews() || !grant.CoversStore(name) || !grant.CoversKey(""):
+		return p, refuse(http.StatusForbidden, "this takes a credential for the whole store")
 	case name == "":
 		return p, refuseField(http.StatusBadRequest, "store", "is required")
 	case s == nil:

@@ -11,7 +11,6 @@ import (
 	"github.com/memvigil/memvigil/internal/pause"
 	"github.com/memvigil/memvigil/internal/postgres"
 	"github.com/memvigil/memvigil/schemas"
-	"github.com/memvigil/memvigil/streams"
 )
 
 const rescanPause = 250 * time.Millisecond
@@ -25,7 +24,7 @@ func (a *auditor) scan(ctx context.Context, store string, patience time.Duration
 	}
 	defer over()
 	for deadline := time.Now().Add(patience); ; {
-		seen, err := a.feedOf(store).Scan(ctx)
+		seen, err := a.scanAnywhere(ctx, store)
 		if err == nil || time.Now().After(deadline) || pause.For(ctx, rescanPause) != nil {
 			return seen, err
 		}
@@ -84,7 +83,7 @@ func (r *Role) awaitSweeps(ctx context.Context, store string) error {
 
 func (r *Role) sweeping(ctx context.Context, store string, partition int) (bool, error) {
 	probe := &schemas.Event{Type: schemas.TypeRead, Store: store, Key: "memvigil-probe", Reader: schemas.WriterReconciler, Inspect: true}
-	for n := 0; streams.PartitionOf(probe.Key, r.topology.Partitions) != partition; n++ {
+	for n := 0; r.topology.PartitionOf(probe.Key) != partition; n++ {
 		probe.Key = fmt.Sprint("memvigil-probe-", n)
 	}
 	waiter := r.answers.expect([]*schemas.Event{probe})

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/memvigil/memvigil/internal/config"
+	"github.com/memvigil/memvigil/internal/feeds"
 	"github.com/memvigil/memvigil/internal/ingest/inbound"
 	"github.com/memvigil/memvigil/internal/view"
 	"github.com/memvigil/memvigil/topology"
@@ -24,7 +25,7 @@ var (
 
 // Role is one ingest process's work. Run it once.
 type Role struct {
-	data     string
+	declarer *declarer
 	topology topology.Topology
 	limits   limits
 	metrics  *metrics
@@ -35,6 +36,7 @@ type Role struct {
 	stores   []*store
 	inbound  *inbound.Consumers
 	answers  *answers
+	load     load
 	auditor  *auditor
 	view     *view.View
 	book     *book
@@ -58,7 +60,7 @@ func New(cfg config.Config, t topology.Topology, reg prometheus.Registerer) (*Ro
 
 func newRole(cfg config.Config, t topology.Topology, reg prometheus.Registerer, limits limits) (r *Role, err error) {
 	r = &Role{
-		data:         cfg.Data,
+		declarer:     &declarer{lane: feeds.NewLane(t, "declared", ""), data: cfg.Data},
 		topology:     t,
 		limits:       limits,
 		metrics:      newMetrics(reg),
@@ -85,7 +87,8 @@ func newRole(cfg config.Config, t topology.Topology, reg prometheus.Registerer, 
 	if r.inbound, err = inbound.New(cfg, t, spools.before(r.keeper.before(notingSink{t, r.metrics.count(r.appender, "topic")})), reg); err != nil {
 		return nil, err
 	}
-	if r.stores, err = newStores(cfg, t, r.metrics.count(r.appender, "postgres")); err != nil {
+	r.inbound.Owners = r.ownerOf
+	if r.stores, err = newStores(cfg, t, r.metrics.count(r.appender, "postgres"), r.tookOver); err != nil {
 		return nil, err
 	}
 	if err := r.keeper.follow(r.stores); err != nil {
@@ -126,7 +129,10 @@ func (r *Role) start(ctx context.Context, group *errgroup.Group) error {
 	if err := r.inbound.Ensure(ctx); err != nil {
 		return err
 	}
-	if err := declare(ctx, r.keeper.before(r.appender), r.data, r.stores); err != nil {
+	if err := r.startRules(ctx); err != nil {
+		return err
+	}
+	if err := r.declarer.declare(ctx, r.keeper.before(r.appender), r.stores); err != nil {
 		return err
 	}
 	if err := r.answers.start(ctx, group); err != nil {
@@ -136,6 +142,10 @@ func (r *Role) start(ctx context.Context, group *errgroup.Group) error {
 		group.Go(func() error { return s.runFeed(ctx) })
 		group.Go(func() error { return r.auditor.runSchedule(ctx, s) })
 	}
+	group.Go(func() error { return r.declarer.renew(ctx) })
+	group.Go(func() error { return r.auditor.desk.Run(ctx) })
+	group.Go(func() error { return r.watchPeers(ctx) })
+	group.Go(func() error { return r.watchLeases(ctx) })
 	group.Go(func() error { return showEnrolments(ctx, r.stores) })
 	group.Go(func() error { return r.inbound.Run(ctx) })
 	close(r.started)
@@ -143,7 +153,7 @@ func (r *Role) start(ctx context.Context, group *errgroup.Group) error {
 }
 
 // Ready returns nil when the log and the vault can be written, the view has
-// caught up and every feed is streaming. Otherwise it says why not.
+// caught up and every feed is streaming, here or in another process. Otherwise it says why not.
 func (r *Role) Ready() error {
 	if r.life.Err() != nil {
 		return errStopping

@@ -101,7 +101,7 @@ func TestStoresAreDeclaredBeforeAnyEvent(t *testing.T) {
 func TestAPostgresStoreGetsAFeedTimeout(t *testing.T) {
 	table := &config.Postgres{DSN: "postgres://127.0.0.1/app", Table: "memories", Key: []string{"id"}, Content: []string{"body"}}
 	for want, configured := range map[time.Duration]*time.Duration{time.Minute: nil, 0: new(time.Duration(0))} {
-		s, err := newStore("mem", config.Store{Postgres: table, Settings: schemas.Settings{FeedTimeout: configured}}, t.TempDir(), nil)
+		s, err := newStore("mem", config.Store{Postgres: table, Settings: schemas.Settings{FeedTimeout: configured}})
 		must(t, err)
 		if got := *s.declaration()[0].Settings.FeedTimeout; got != want {
 			t.Errorf("got %s, want %s", got, want)

@@ -72,7 +72,7 @@ func TestTheScheduleLearnsFromTheLog(t *testing.T) {
 
 func TestADeadScheduleIsBlind(t *testing.T) {
 	table := &config.Postgres{Table: "t", Key: []string{"k"}, Content: []string{"v"}}
-	s, err := newStore("mem", config.Store{Postgres: table, Audit: &config.Audit{Every: time.Hour}}, t.TempDir(), nil)
+	s, err := newStore("mem", config.Store{Postgres: table, Audit: &config.Audit{Every: time.Hour}})
 	must(t, err)
 	if got := s.declaration()[0].Settings.AuditInterval; got == nil || *got != 3*time.Hour {
 		t.Fatalf("audit_interval is %v", got)

@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/memvigil/memvigil/internal/config"
 	"github.com/memvigil/memvigil/internal/debezium"
+	"github.com/memvigil/memvigil/internal/feeds"
 	"github.com/memvigil/memvigil/internal/postgres"
 	"github.com/memvigil/memvigil/schemas"
 	"github.com/memvigil/memvigil/topology"
@@ -31,27 +33,34 @@ type store struct {
 	debezium *debezium.Feed
 	// audit is nil if it has no schedule.
 	audit *config.Audit
-	// leased is set once this process has protected a store that started with no owner.
+	// leased is set once a store that started with no owner is known to be protected.
 	leased atomic.Bool
 }
 
-func newStores(cfg config.Config, t topology.Topology, sink postgres.Sink) ([]*store, error) {
+func newStores(cfg config.Config, t topology.Topology, sink postgres.Sink, tookOver func(context.Context, *store) error) ([]*store, error) {
 	var stores []*store
 	for _, name := range slices.Sorted(maps.Keys(cfg.Stores)) {
-		s, err := newStore(name, cfg.Stores[name], cfg.Data, sink)
+		s, err := newStore(name, cfg.Stores[name])
 		if err != nil {
 			return nil, err
 		}
-		if s.feed != nil && !cfg.Stores[name].Postgres.Streams() {
-			s.feed.LookUp(newAcks(t, name))
+		if table := cfg.Stores[name].Postgres; table != nil && cfg.Stores[name].Debezium == nil {
+			peers := postgres.Peers{
+				Lane: feeds.NewLane(t, "postgres", name), FeedTimeout: *s.settings.FeedTimeout,
+				TookOver: func(ctx context.Context) error { return tookOver(ctx, s) },
+			}
+			if s.feed, err = postgres.New(name, *table, cfg.Data, peers, sink, slog.Default()); err != nil {
+				return nil, err
+			}
+			s.feed.LookUp(func() postgres.Acks { return newAcks(t, name) })
 		}
 		stores = append(stores, s)
 	}
 	return stores, nil
 }
 
-func newStore(name string, cfg config.Store, dir string, sink postgres.Sink) (s *store, err error) {
-	s = &store{name: name, owner: cfg.Owner, settings: cfg.Settings}
+func newStore(name string, cfg config.Store) (*store, error) {
+	s := &store{name: name, owner: cfg.Owner, settings: cfg.Settings}
 	for _, e := range s.declaration() {
 		if err := e.Validate(); err != nil {
 			return nil, s.named(err)
@@ -73,8 +82,7 @@ func newStore(name string, cfg config.Store, dir string, sink postgres.Sink) (s 
 	if s.audit = cfg.Audit; s.audit != nil && s.settings.AuditInterval == nil {
 		s.settings.AuditInterval = new(missedAudits * s.audit.Every)
 	}
-	s.feed, err = postgres.New(name, *cfg.Postgres, dir, sink, slog.Default())
-	return s, err
+	return s, nil
 }
 
 // declaration names only the configured settings, so that a restart leaves
@@ -85,28 +93,6 @@ func (s *store) declaration() []*schemas.Event {
 		events = append(events, &schemas.Event{Type: schemas.TypeLease, Store: s.name, Writer: s.owner})
 	}
 	return events
-}
-
-func declare(ctx context.Context, sink postgres.Sink, data string, stores []*store) error {
-	before, err := loadDeclared(data)
-	if err != nil {
-		return err
-	}
-	var events []*schemas.Event
-	for _, s := range stores {
-		events = slices.Concat(events, before.withdrawals(s), s.declaration())
-		if _, restarted := before[s.name]; restarted && spooling(s.settings) {
-			events = append(events, catchUp(s.name))
-		}
-		if s.unprotected() {
-			slog.Warn("the store is unprotected: it has no owner, so a change outside a lease raises no divergence",
-				"store", s.name, "fix", "run memvigil protect, or set stores."+s.name+".owner to the writer that its agents use")
-		}
-	}
-	if err := topology.Retry(ctx, "declare the stores", func() error { return sink.Append(ctx, events...) }); err != nil {
-		return err
-	}
-	return saveDeclared(data, stores)
 }
 
 func (s *store) runFeed(ctx context.Context) error {
@@ -127,7 +113,11 @@ func (s *store) ready() error {
 	if s.feed == nil || s.feed.Status().Waiting {
 		return nil
 	}
-	return s.named(s.feed.Ready())
+	err := s.feed.Ready()
+	if errors.Is(err, postgres.ErrStandingBy) {
+		err = fed(s.feed.Status().Fed)
+	}
+	return s.named(err)
 }
 
 func (s *store) named(err error) error {

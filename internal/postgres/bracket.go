@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"crypto/rand"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -16,12 +17,12 @@ func (s *session) bracket(ctx, life context.Context, list func() (int, error)) e
 	if err := s.review(ctx, s.conn); err != nil {
 		return err
 	}
-	upsets := s.watch.begin()
-	if err := s.emit(life, &schemas.Event{Type: schemas.TypeScan, Phase: schemas.PhaseBegin}); err != nil {
+	upsets, name := s.watch.begin(), rand.Text()
+	if err := s.emit(life, &schemas.Event{Type: schemas.TypeScan, Phase: schemas.PhaseBegin, Scan: name}); err != nil {
 		return err
 	}
-	s.listing.Store(true)
-	defer s.listing.Store(false)
+	s.listing.Store(&name)
+	defer s.listing.Store(nil)
 	rows, err := list()
 	if err == nil {
 		err = s.review(ctx, s.conn)
@@ -29,7 +30,7 @@ func (s *session) bracket(ctx, life context.Context, list func() (int, error)) e
 	if err != nil {
 		return err
 	}
-	return s.endScan(life, upsets, rows)
+	return s.endScan(life, name, upsets, rows)
 }
 
 // begin takes back a call for a scan, since the one that is beginning answers it.
@@ -43,7 +44,7 @@ func (w *watch) begin() (upsets int) {
 	return w.upsets
 }
 
-func (s *session) endScan(ctx context.Context, upsets, rows int) error {
+func (s *session) endScan(ctx context.Context, name string, upsets, rows int) error {
 	s.watch.mu.Lock()
 	defer s.watch.mu.Unlock()
 	next := s.watch.state
@@ -53,12 +54,12 @@ func (s *session) endScan(ctx context.Context, upsets, rows int) error {
 			return err
 		}
 	}
-	if err := s.emit(ctx, &schemas.Event{Type: schemas.TypeScan, Phase: schemas.PhaseEnd}); err != nil {
+	if err := s.emit(ctx, &schemas.Event{Type: schemas.TypeScan, Phase: schemas.PhaseEnd, Scan: name}); err != nil {
 		return err
 	}
 	next.Scanned, next.Rows, next.Attempts, next.Owed = time.Now(), rows, 0, s.watch.upsets != upsets
 	s.update(func(status *Status) { status.Scanned = next.Scanned })
-	return s.remember(next)
+	return s.remember(ctx, next)
 }
 
 // sideScan is a scan beside the stream, on a connection of its own.

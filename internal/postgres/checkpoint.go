@@ -1,26 +1,10 @@
 package postgres
 
-import (
-	"encoding/json"
-	"errors"
-	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
+import "github.com/memvigil/memvigil/schemas"
 
-	"github.com/memvigil/memvigil/internal/atomicfile"
-	"github.com/memvigil/memvigil/schemas"
-)
-
-const (
-	checkpointFormat = 1
-	checkpointFile   = "checkpoint.json"
-)
-
-// checkpoint is what a feed knows across restarts. It is on disk before the
+// checkpoint is what a feed knows across restarts. It is on the log before the
 // slot is confirmed up to it, so a slot that is ahead was moved by someone else.
 type checkpoint struct {
-	Format int `json:"format"`
 	// Epoch grows with each new slot. It is 0 before the first start.
 	Epoch    int64  `json:"epoch"`
 	Source   source `json:"source"`
@@ -28,7 +12,7 @@ type checkpoint struct {
 	progress
 }
 
-// source is what positions and hashes belong to.
+// source is what positions and hashes belong to. Config and Table are digests.
 type source struct {
 	System string `json:"system"`
 	Config string `json:"config"`
@@ -50,38 +34,6 @@ type progress struct {
 type commit struct {
 	LSN lsn          `json:"lsn"`
 	At  schemas.Time `json:"at,omitzero"`
-}
-
-func loadCheckpoint(dir string) (checkpoint, error) {
-	var c checkpoint
-	path := filepath.Join(dir, checkpointFile)
-	text, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return c, nil
-	}
-	if err != nil {
-		return c, setupErrorf("read the checkpoint: %v", err)
-	}
-	damaged := json.Unmarshal(text, &c) != nil || c.Epoch == 0
-	if c.Format > checkpointFormat {
-		return c, setupErrorf("%s has format %d, and this memvigil reads %d; upgrade, or remove the file to scan again", path, c.Format, checkpointFormat)
-	}
-	if damaged {
-		return checkpoint{progress: progress{Gap: gapCheckpointLost}}, nil
-	}
-	return c, nil
-}
-
-func (c checkpoint) save(dir string) error {
-	c.Format = checkpointFormat
-	text, err := json.Marshal(c)
-	if err == nil {
-		err = atomicfile.Write(filepath.Join(dir, checkpointFile), append(text, '\n'), 0o600)
-	}
-	if err != nil {
-		return fmt.Errorf("save the checkpoint: %w", err)
-	}
-	return nil
 }
 
 // gap says why capture cannot go on from c, or is empty if it can.

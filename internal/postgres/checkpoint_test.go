@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
@@ -28,8 +27,6 @@ func ownServer(t *testing.T, settings ...string) *testenv.PostgresServer {
 	return server
 }
 
-func (r *rig) checkpointPath() string { return filepath.Join(r.feed.dir, checkpointFile) }
-
 func TestGaps(t *testing.T) {
 	t.Parallel()
 	tests := map[string]struct {
@@ -38,8 +35,8 @@ func TestGaps(t *testing.T) {
 	}{
 		"slot dropped":       {func(r *rig) { r.ofSlot("pg_drop_replication_slot(slot_name)") }, gapSlotLost},
 		"slot advanced":      {func(r *rig) { r.ofSlot("pg_replication_slot_advance(slot_name, pg_current_wal_flush_lsn())") }, gapSlotAdvanced},
-		"checkpoint removed": {func(r *rig) { must(r.t, os.Remove(r.checkpointPath())) }, gapCheckpointLost},
-		"checkpoint damaged": {func(r *rig) { must(r.t, os.Truncate(r.checkpointPath(), 20)) }, gapCheckpointLost},
+		"checkpoint expired": {(*rig).expire, gapCheckpointLost},
+		"checkpoint damaged": {func(r *rig) { r.rewrite(func(state) any { return "damaged" }) }, gapCheckpointLost},
 		"other content":      {func(r *rig) { r.cfg.Content = []string{"meta"} }, gapConfigChanged},
 		"column retyped":     {func(r *rig) { r.exec(`ALTER TABLE memories ALTER body TYPE varchar`) }, gapTableChanged},
 	}
@@ -115,9 +112,7 @@ func TestInterruptedScanKeepsTheSlot(t *testing.T) {
 }
 
 func TestNewerCheckpointIsRefused(t *testing.T) {
-	dir := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, checkpointFile), []byte(`{"format": 2, "epoch": "new"}`), 0o600))
-	if _, err := loadCheckpoint(dir); !needsPerson(err) || !strings.Contains(err.Error(), "format 2") {
+	if _, err := decodeState([]byte(`{"format": 2, "checkpoint": "new"}`)); !needsPerson(err) || !strings.Contains(err.Error(), "format 2") {
 		t.Fatal(err)
 	}
 }
@@ -175,7 +170,11 @@ func TestRedeliveryIsIdentical(t *testing.T) {
 	r.pause()
 	r.sink.setGate(nil)
 	r.start()
-	if again := r.expect(put("a", `"two"`))[0]; !reflect.DeepEqual(*again, refused[0]) {
-		t.Errorf("first %+v, then %+v", refused[0], *again)
+	again := *r.expect(put("a", `"two"`))[0]
+	if again.Stamp.Term <= refused[0].Stamp.Term {
+		t.Errorf("term %d came after %d", again.Stamp.Term, refused[0].Stamp.Term)
+	}
+	if again.Stamp = refused[0].Stamp; !reflect.DeepEqual(again, refused[0]) {
+		t.Errorf("first %+v, then %+v", refused[0], again)
 	}
 }

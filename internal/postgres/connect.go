@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -55,6 +56,12 @@ func parseDSN(dsn string) (*pgx.ConnConfig, error) {
 	if cfg.ConnectTimeout == 0 {
 		cfg.ConnectTimeout = connectTimeout
 	}
+	// After a failover the first host may be back as a replica.
+	if cfg.ValidateConnect == nil && slices.ContainsFunc(cfg.Fallbacks, func(other *pgconn.FallbackConfig) bool {
+		return other.Host != cfg.Host || other.Port != cfg.Port
+	}) {
+		cfg.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsPrimary
+	}
 	cfg.AfterConnect = prepareConn
 	return cfg, nil
 }
@@ -68,9 +75,11 @@ func prepareConn(ctx context.Context, conn *pgconn.PgConn) error {
 	return conn.Exec(ctx, sql).Close()
 }
 
-func connectReplication(ctx context.Context, cfg *pgx.ConnConfig) (*pgconn.PgConn, error) {
+// connectReplication has the server free the slot if we say nothing for patience.
+func connectReplication(ctx context.Context, cfg *pgx.ConnConfig, patience time.Duration) (*pgconn.PgConn, error) {
 	replication := cfg.Config.Copy()
 	replication.RuntimeParams["replication"] = "database"
+	replication.RuntimeParams["wal_sender_timeout"] = fmt.Sprint(patience.Milliseconds())
 	conn, err := pgconn.ConnectConfig(ctx, replication)
 	if sqlState(err) == stateNoPrivilege {
 		return nil, setupErrorf("role %q may not replicate; have a superuser run: ALTER ROLE %s REPLICATION;", cfg.User, quote(cfg.User))

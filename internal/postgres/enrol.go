@@ -58,7 +58,7 @@ func (s *session) enrol(ctx context.Context) error {
 		return err
 	}
 	s.saved.Enrolled = true
-	return s.saved.save(s.dir)
+	return s.saveCheckpoint(ctx)
 }
 
 func (s *session) estimate(ctx context.Context) (rows int, err error) {

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/memvigil/memvigil/internal/feeds"
 )
 
 // setupError is a fault that a person must fix.
@@ -66,7 +68,7 @@ const (
 func needsPerson(err error) bool {
 	_, setup := errors.AsType[setupError](err)
 	state := sqlState(err)
-	return setup || strings.HasPrefix(state, classLogin) ||
+	return setup || errors.Is(err, feeds.ErrNewer) || strings.HasPrefix(state, classLogin) ||
 		state == stateNoPrivilege || state == stateNoDatabase
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/memvigil/memvigil/internal/config"
+	"github.com/memvigil/memvigil/internal/feeds"
 	"github.com/memvigil/memvigil/internal/pause"
 	"github.com/memvigil/memvigil/schemas"
 )
@@ -57,11 +58,19 @@ type Feed struct {
 	heartbeat time.Duration
 	// scans are taken only by a session that is streaming, one at a time.
 	scans chan *scanRequest
-	// listing is set between a scan's begin and its end.
-	listing atomic.Bool
+	// listing is a scan's name, between its begin and its end.
+	listing atomic.Pointer[string]
 	// acks is nil for a feed that streams.
-	acks Acks
+	acks func() Acks
 	born schemas.Time
+
+	// lane is where the feed's holders keep its state, and patience how long one may be silent.
+	lane     *feeds.Lane
+	patience time.Duration
+	tookOver func(context.Context) error
+	tenure
+	// shared is set if another process has had our lock since we last held the feed.
+	shared bool
 
 	// started is set once the setup has been found right. From then on a
 	// fault is waited out, so that dropping a table cannot stop the process.
@@ -73,8 +82,17 @@ type Feed struct {
 	status   Status
 }
 
+// Peers is how a feed gets along with its like in other processes.
+type Peers struct {
+	Lane *feeds.Lane
+	// FeedTimeout is the store's, or zero.
+	FeedTimeout time.Duration
+	// TookOver, if set, is called on taking the feed from another process, before any event. It may be repeated.
+	TookOver func(context.Context) error
+}
+
 // New checks the configuration. It does not connect.
-func New(store string, cfg config.Postgres, dataDir string, sink Sink, log *slog.Logger) (*Feed, error) {
+func New(store string, cfg config.Postgres, dataDir string, peers Peers, sink Sink, log *slog.Logger) (*Feed, error) {
 	connCfg, err := parseDSN(cfg.DSN)
 	if err == nil {
 		err = checkConfig(cfg)
@@ -87,6 +105,7 @@ func New(store string, cfg config.Postgres, dataDir string, sink Sink, log *slog
 	}
 	return &Feed{
 		store: store, cfg: cfg, connCfg: connCfg, sink: sink, limits: defaultLimits, heartbeat: time.Second,
+		lane: peers.Lane, patience: feeds.Patience(peers.FeedTimeout), tookOver: peers.TookOver,
 		dir:      filepath.Join(dataDir, "postgres-"+safeName(store)),
 		log:      log.With("store", store),
 		notReady: errors.New("connecting to Postgres"),
@@ -128,11 +147,16 @@ func (f *Feed) Run(ctx context.Context) error {
 			return fmt.Errorf("store %q: %w", f.store, err)
 		}
 		f.setReady(err)
+		f.setSinkDown(nil)
 		f.log.Warn("Postgres capture has stopped, and will try again", "reason", err)
 		if time.Since(began) > delay.MaxInterval {
 			delay.Reset()
 		}
-		_ = pause.For(ctx, delay.NextBackOff())
+		wait := delay.NextBackOff()
+		if errors.Is(err, errCutOff) || errors.Is(err, feeds.ErrDeposed) {
+			wait = yieldBeats * f.heartbeat
+		}
+		_ = pause.For(ctx, wait)
 	}
 }
 
@@ -152,7 +176,7 @@ func (f *Feed) setReady(whyNot error) {
 	f.notReady = whyNot
 }
 
-// emit appends events, however long that takes. It fails only when ctx ends.
+// emit appends events. It fails only when ctx or the tenure ends.
 func (f *Feed) emit(ctx context.Context, events ...*schemas.Event) error {
 	return f.emitWith(ctx, events, nil)
 }
@@ -161,23 +185,22 @@ func (f *Feed) emitWith(ctx context.Context, events []*schemas.Event, extras ext
 	for _, e := range events {
 		e.Store = f.store
 	}
-	for delay := newBackOff(); len(events) > 0; {
-		err := f.append(ctx, events, extras)
-		if err != nil && ctx.Err() != nil {
-			return ctx.Err()
-		}
-		f.mu.Lock()
-		f.sinkDown = err
-		f.mu.Unlock()
-		if err == nil {
-			break
-		}
-		f.log.Warn("cannot append Postgres changes, and will try again", "reason", err)
-		if err := pause.For(ctx, delay.NextBackOff()); err != nil {
-			return err
-		}
+	if len(events) == 0 {
+		return nil
 	}
-	return nil
+	return f.persist(ctx, func() error {
+		err := f.append(ctx, events, extras)
+		if ctx.Err() == nil {
+			f.setSinkDown(err)
+		}
+		return err
+	})
+}
+
+func (f *Feed) setSinkDown(cause error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.sinkDown = cause
 }
 
 func newBackOff() *backoff.ExponentialBackOff {

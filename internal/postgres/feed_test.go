@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -158,7 +157,7 @@ func TestSecondFeedWaitsForTheSlot(t *testing.T) {
 	stopFirst := r.stop
 	defer stopFirst()
 	r.start()
-	r.until("the second feed waits", func() bool { return strings.Contains(fmt.Sprint(r.feed.Ready()), "in use") })
+	r.until("the second feed waits", func() bool { return errors.Is(r.feed.Ready(), ErrStandingBy) })
 	stopFirst()
 	r.exec(`INSERT INTO memories VALUES ('a', 'one')`)
 	r.expect(put("a", `"one"`))

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net/url"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -15,8 +16,11 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/memvigil/memvigil/internal/config"
+	"github.com/memvigil/memvigil/internal/feeds"
 	"github.com/memvigil/memvigil/schemas"
+	"github.com/memvigil/memvigil/streams"
 	"github.com/memvigil/memvigil/testenv"
+	"github.com/memvigil/memvigil/topology"
 )
 
 func TestMain(m *testing.M) {
@@ -49,7 +53,8 @@ func (r *recorder) Append(_ context.Context, events ...*schemas.Event) error {
 			}
 		}
 	}
-	r.events = append(r.events, events...)
+	// A term may open with a store event that says nothing.
+	r.events = append(r.events, slices.DeleteFunc(slices.Clone(events), func(e *schemas.Event) bool { return e.Type == schemas.TypeStore })...)
 	return nil
 }
 
@@ -67,11 +72,13 @@ func (r *recorder) all() []*schemas.Event {
 
 // rig is a table, and a feed on it whose role has only REPLICATION and SELECT.
 type rig struct {
-	t      testing.TB
-	admin  string
-	role   string
-	cfg    config.Postgres
-	dir    string
+	t     testing.TB
+	admin string
+	role  string
+	cfg   config.Postgres
+	dir   string
+	// log is opened on first use, since a child may need it first.
+	log    func() topology.Topology
 	limits limits
 	sink   *recorder
 	keeper Keeper
@@ -91,11 +98,48 @@ func newRigOn(t testing.TB, admin string, setup ...string) *rig {
 	r.cfg = config.Postgres{DSN: dsn.String(), Table: "public.memories", Key: []string{"id"}, Content: []string{"body"}}
 	r.exec("CREATE ROLE "+r.role+" LOGIN REPLICATION PASSWORD 'hunter2'", "ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO "+r.role)
 	r.exec(setup...)
+	closeLog := func() {}
+	r.log = sync.OnceValue(func() topology.Topology {
+		opened := openLog(r.dir)
+		closeLog = func() { must(t, opened.Log.Close()) }
+		return opened
+	})
 	t.Cleanup(func() {
 		r.stop()
+		closeLog()
 		r.exec("DROP OWNED BY "+r.role+" CASCADE", "DROP ROLE "+r.role)
 	})
 	return r
+}
+
+func openLog(dir string) topology.Topology {
+	log, err := streams.OpenEmbedded(filepath.Join(dir, "log"))
+	t := topology.Topology{Log: log}
+	if err == nil {
+		err = t.Ensure(context.Background(), topology.Stage{Writes: []string{topology.Feeds}})
+	}
+	if err != nil {
+		panic(err)
+	}
+	return t
+}
+
+func laneOn(t topology.Topology) *feeds.Lane { return feeds.NewLane(t, "postgres", "mem") }
+
+// rewrite replaces the state of a feed that has stopped.
+func (r *rig) rewrite(change func(state) any) {
+	term, last, err := laneOn(r.log()).Claim(context.Background())
+	must(r.t, err)
+	was, err := decodeState(last.State)
+	must(r.t, err)
+	must(r.t, term.Save(context.Background(), change(was)))
+}
+
+// expire drops all that the feed has saved, as retention would.
+func (r *rig) expire() {
+	_, end, err := r.log().Log.Bounds(context.Background(), topology.Feeds, 0)
+	must(r.t, err)
+	must(r.t, r.log().Log.Trim(context.Background(), topology.Feeds, 0, end))
 }
 
 const publish = `CREATE PUBLICATION memvigil_mem FOR TABLE memories`
@@ -145,15 +189,16 @@ func (r *rig) ofSlot(expression string) string {
 	return r.text("SELECT " + expression + " FROM pg_replication_slots WHERE database = current_database()")
 }
 
+// newFeed has a data folder of its own.
 func (r *rig) newFeed() *Feed {
 	r.t.Helper()
-	feed, err := New("mem", r.cfg, r.dir, r.sink, slog.New(slog.NewTextHandler(r.t.Output(), nil)))
+	feed, err := New("mem", r.cfg, r.t.TempDir(), Peers{Lane: laneOn(r.log())}, r.sink, slog.New(slog.NewTextHandler(r.t.Output(), nil)))
 	if err != nil {
 		r.t.Fatal(err)
 	}
 	feed.limits, feed.heartbeat = r.limits, 100*time.Millisecond
 	feed.KeepWith(r.keeper)
-	feed.LookUp(&r.acks)
+	feed.LookUp(func() Acks { return &r.acks })
 	return feed
 }
 

@@ -49,12 +49,16 @@ type extras = map[*schemas.Event]Extra
 func (f *Feed) KeepWith(k Keeper) { f.keeper = k }
 
 func (f *Feed) append(ctx context.Context, events []*schemas.Event, extras extras) error {
+	term := f.journal.term
+	if err := term.Held(ctx); err != nil {
+		return err
+	}
 	if f.keeper != nil {
 		if err := f.keeper.Keep(ctx, events, extras); err != nil {
 			return err
 		}
 	}
-	if err := f.sink.Append(ctx, events...); err != nil {
+	if err := term.Append(ctx, f.sink, events...); err != nil {
 		return fmt.Errorf("cannot append to the log: %w", err)
 	}
 	return nil

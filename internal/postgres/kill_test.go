@@ -45,7 +45,7 @@ func runChild(text string) {
 	if err := json.Unmarshal([]byte(text), &plan); err != nil {
 		panic(err)
 	}
-	feed, err := New("mem", plan.Config, plan.Dir, stdoutSink{}, slog.New(slog.DiscardHandler))
+	feed, err := New("mem", plan.Config, plan.Dir, Peers{Lane: laneOn(openLog(plan.Dir))}, stdoutSink{}, slog.New(slog.DiscardHandler))
 	if err == nil {
 		// The deadline ends a child whose test has died.
 		ctx, cancel := context.WithTimeout(context.Background(), patience)

@@ -17,9 +17,9 @@ import (
 // lookupKeys is how many keys one query asks for.
 const lookupKeys = 64
 
-func (s *session) lookUpAcks(ctx context.Context) error {
+func (s *session) lookUpAcks(ctx context.Context, acks Acks) error {
 	defer func() { s.only = selection{} }()
-	return s.acks.Each(ctx, func(keys []string) error { return s.lookUp(ctx, keys) })
+	return acks.Each(ctx, func(keys []string) error { return s.lookUp(ctx, keys) })
 }
 
 // lookUp sends what each key holds now, as a change. Its parts are left to scans.
@@ -39,7 +39,7 @@ func (s *session) lookUp(ctx context.Context, keys []string) error {
 				change.Op = schemas.OpPut
 			}
 			change.Type, change.At = schemas.TypeChange, began
-			if events = append(events, &change); found[key] != nil && s.listing.Load() {
+			if events = append(events, &change); found[key] != nil && s.listing.Load() != nil {
 				events = append(events, found[key])
 			}
 		}

@@ -79,5 +79,5 @@ func (s *session) countAttempt(ctx context.Context) (rate float64, err error) {
 			rate *= catchUp
 		}
 	}
-	return rate, s.remember(next)
+	return rate, s.remember(ctx, next)
 }

@@ -17,10 +17,10 @@ func isGap(e *schemas.Event) bool   { return e.Type == schemas.TypeGap }
 
 // age makes the last scan that much older. The feed must be stopped.
 func (r *rig) age(by time.Duration) {
-	s := &session{Feed: r.feed, watch: loadWatch(r.feed.dir)}
-	state := s.watch.state
-	state.Scanned = state.Scanned.Add(-by)
-	must(r.t, s.remember(state))
+	r.rewrite(func(s state) any {
+		s.Watch.Scanned = s.Watch.Scanned.Add(-by)
+		return s
+	})
 }
 
 // listings returns the sorted keys of each scan that has ended.

@@ -6,10 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/memvigil/memvigil/internal/pause"
 	"github.com/memvigil/memvigil/schemas"
 )
 
@@ -19,8 +17,6 @@ import (
 // lookupInterval is the time between two looks at the log's acks.
 const lookupInterval = 250 * time.Millisecond
 
-var errScannerBusy = errors.New("another process is scanning the table")
-
 // Acks is the log, as a feed that only scans needs it.
 type Acks interface {
 	// Each shows look the keys of all writes acknowledged since it last
@@ -28,8 +24,9 @@ type Acks interface {
 	Each(ctx context.Context, look func(keys []string) error) error
 }
 
-// LookUp is required with feed: scan. Call it before Run.
-func (f *Feed) LookUp(acks Acks) { f.acks = acks }
+// LookUp is required with feed: scan. Call it before Run. Each session
+// opens the acks anew, since another process may have read on meanwhile.
+func (f *Feed) LookUp(open func() Acks) { f.acks = open }
 
 // poller takes requests for a look at the acks now. Each is closed after it.
 type poller struct{ flushes chan chan struct{} }
@@ -49,48 +46,23 @@ func (p *poller) flush(ctx context.Context) error {
 
 // runScans is the rest of a session that has no slot.
 func (s *session) runScans(ctx context.Context) error {
-	lock, err := pgx.ConnectConfig(ctx, s.connCfg)
-	if err != nil {
+	acks := s.acks()
+	if err := s.resumeScans(ctx, acks); err != nil {
 		return err
 	}
-	defer hangUp(lock)
-	if err := s.lockScans(ctx, lock); err != nil {
-		return err
-	}
+	s.watching("feed", s.cfg.Feed)
+	s.poller = &poller{make(chan chan struct{})}
 	group, groupCtx := errgroup.WithContext(ctx)
-	group.Go(func() error { return s.holdLock(groupCtx, lock) })
-	group.Go(func() error {
-		if err := s.resumeScans(groupCtx); err != nil {
-			return err
-		}
-		s.watching("feed", s.cfg.Feed)
-		s.poller = &poller{make(chan chan struct{})}
-		group.Go(func() error { return s.serveScans(groupCtx, ctx) })
-		return s.poll(groupCtx)
-	})
+	group.Go(func() error { return s.serveScans(groupCtx, ctx) })
+	group.Go(func() error { return s.poll(groupCtx, acks) })
 	return group.Wait()
 }
 
-// holdLock ends the session when the lock's connection does.
-func (s *session) holdLock(ctx context.Context, lock *pgx.Conn) (err error) {
-	for err == nil {
-		if err = pause.For(ctx, s.heartbeat); err == nil {
-			ping, cancel := context.WithTimeout(ctx, queryTimeout)
-			err = lock.Ping(ping)
-			cancel()
-		}
-	}
-	return err
-}
-
-func (s *session) resumeScans(ctx context.Context) error {
-	if err := s.loadState(); err != nil {
-		return err
-	}
+func (s *session) resumeScans(ctx context.Context, acks Acks) error {
 	if err := s.awaitTable(ctx); err != nil {
 		return err
 	}
-	now := source{System: fmt.Sprint(s.server.database), Config: s.configIdentity(), Table: tableIdentity(s.table, s.publication), Scans: true}
+	now := source{System: fmt.Sprint(s.server.database), Config: s.configIdentity(), Table: digest(tableIdentity(s.table, s.publication)), Scans: true}
 	const noSlot = 1 // Any position but 0 says that the table has been watched.
 	if gap := s.saved.gap(now, slot{exists: s.saved.Epoch != 0}, s.saved.Position); gap != "" || s.saved.Position == 0 {
 		if err := s.newEpoch(ctx, now, gap); err != nil {
@@ -102,13 +74,13 @@ func (s *session) resumeScans(ctx context.Context) error {
 		return nil
 	}
 	// This fixes our place in the log, so that no ack is missed during the scan.
-	if err := s.lookUpAcks(ctx); err != nil {
+	if err := s.lookUpAcks(ctx, acks); err != nil {
 		return err
 	}
 	return s.enrol(ctx)
 }
 
-func (s *session) poll(ctx context.Context) error {
+func (s *session) poll(ctx context.Context, acks Acks) error {
 	for beaten := (time.Time{}); ; {
 		flushed := make(chan struct{})
 		select {
@@ -118,7 +90,7 @@ func (s *session) poll(ctx context.Context) error {
 		case <-time.After(min(lookupInterval, s.heartbeat)):
 		}
 		at := time.Now()
-		if err := s.lookUpAcks(ctx); err != nil {
+		if err := s.lookUpAcks(ctx, acks); err != nil {
 			return err
 		}
 		close(flushed)

@@ -50,7 +50,7 @@ func TestScansAloneNeedOnlySelect(t *testing.T) {
 	second := r.newFeed()
 	var running sync.WaitGroup
 	running.Go(func() { _ = second.Run(ctx) })
-	r.until("the second feed stands by", func() bool { return errors.Is(second.Ready(), errScannerBusy) })
+	r.until("the second feed stands by", func() bool { return errors.Is(second.Ready(), ErrStandingBy) })
 	cancel()
 	running.Wait()
 

@@ -2,6 +2,8 @@ package postgres
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
 	"maps"
 	"slices"
@@ -58,23 +60,33 @@ func (f *Feed) briefly(ctx context.Context, conn *pgx.Conn, run func(context.Con
 	return run(ctx)
 }
 
-// lockScans makes this the store's only scanner for as long as conn lives.
-// Behind a pooler only an open transaction can hold a lock. It keeps no snapshot.
-func (s *session) lockScans(ctx context.Context, conn *pgx.Conn) error {
+// tryLock makes this the feed's holder for as long as conn lives, and has the
+// server end conn if it falls silent. Behind a pooler only an open transaction
+// can hold a lock. It keeps no snapshot.
+func (s *session) tryLock(ctx context.Context, conn *pgx.Conn) (locked bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, s.patience)
+	defer cancel()
 	var pid uint32
 	if err := conn.QueryRow(ctx, "SELECT pg_catalog.pg_backend_pid()").Scan(&pid); err != nil {
-		return err
+		return false, err
 	}
-	lock := "pg_try_advisory_lock"
-	if pid != conn.PgConn().PID() {
-		lock = "pg_try_advisory_xact_lock"
-		if _, err := s.begin(ctx, conn, pgx.ReadCommitted); err != nil {
-			return err
-		}
+	sql := "SET idle_session_timeout = %d; SELECT pg_catalog.pg_try_advisory_lock(%d)"
+	pooled := pid != conn.PgConn().PID()
+	if pooled {
+		sql = "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY" + localSettings +
+			"; SET LOCAL idle_in_transaction_session_timeout = %d; SELECT pg_catalog.pg_try_advisory_xact_lock(%d)"
 	}
-	results, err := conn.PgConn().Exec(ctx, fmt.Sprintf("SELECT pg_catalog.%s(%d)", lock, lockID(s.slotName))).ReadAll()
-	if err == nil && string(results[0].Rows[0][0]) != "t" {
-		return errScannerBusy
+	results, err := conn.PgConn().Exec(ctx, fmt.Sprintf(sql, s.patience.Milliseconds(), lockID(s.slotName))).ReadAll()
+	if err != nil {
+		return false, err
 	}
-	return err
+	if locked = string(results[len(results)-1].Rows[0][0]) == "t"; pooled && !locked {
+		err = conn.PgConn().Exec(ctx, "ROLLBACK").Close()
+	}
+	return locked, err
+}
+
+func lockID(slotName string) uint64 {
+	sum := sha256.Sum256([]byte("memvigil " + slotName))
+	return binary.BigEndian.Uint64(sum[:]) >> 1
 }

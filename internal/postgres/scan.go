@@ -99,6 +99,11 @@ func (s *session) readRows(ctx context.Context, batches chan<- []*schemas.Event,
 
 func (s *session) emitRows(ctx context.Context, batches <-chan []*schemas.Event, sent func([]*schemas.Event)) error {
 	for batch := range batches {
+		if name := s.listing.Load(); name != nil {
+			for _, row := range batch {
+				row.Scan = *name
+			}
+		}
 		if err := s.emit(ctx, batch...); err != nil {
 			return err
 		}

@@ -48,7 +48,7 @@ func BenchmarkEnrol(b *testing.B) {
 	r := newRig(b, `CREATE TABLE memories (id int PRIMARY KEY, body jsonb)`, publish,
 		`INSERT INTO memories SELECT n, jsonb_build_object('n', n, 'text', repeat(md5(n::text), 6)) FROM generate_series(1, 1000000) n`)
 	for b.Loop() {
-		r.dir = b.TempDir()
+		r.expire()
 		feed := r.newFeed()
 		ctx, cancel := context.WithTimeout(b.Context(), 10*time.Minute)
 		got := 0

@@ -16,6 +16,8 @@ const (
 	postgres15 = 150000
 )
 
+var errReplica error = setupError("the server is a standby; postgres.dsn must name the primary")
+
 // server is what capture needs to know of the cluster and the database.
 type server struct {
 	version  int
@@ -42,7 +44,7 @@ func describeServer(ctx context.Context, conn *pgx.Conn, streams bool) (server, 
 	case s.version < postgres14:
 		return s, setupErrorf("the server is Postgres %d; capture needs 14 or later", s.version/10000)
 	case standby:
-		return s, setupError("the server is a standby; postgres.dsn must name the primary")
+		return s, errReplica
 	case streams && level != "logical":
 		return s, setupErrorf("wal_level is %s; have a superuser run: ALTER SYSTEM SET wal_level = logical; then restart Postgres. Where that is not allowed, set postgres.feed to scan", level)
 	default:

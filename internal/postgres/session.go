@@ -2,8 +2,7 @@ package postgres
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/binary"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -13,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/memvigil/memvigil/internal/feeds"
 	"github.com/memvigil/memvigil/schemas"
 )
 
@@ -39,27 +39,63 @@ type session struct {
 // runSession returns why capture stopped. It never returns nil.
 func (f *Feed) runSession(ctx context.Context) (err error) {
 	s := &session{Feed: f, recent: newRecent(f.limits.recentBytes)}
+	lock, err := pgx.ConnectConfig(ctx, f.connCfg)
+	if err != nil {
+		return err
+	}
+	defer hangUp(lock)
+	if err := s.meetServer(ctx, lock); err != nil {
+		return err
+	}
+	if err := s.standBy(ctx, lock); err != nil {
+		return err
+	}
 	if s.conn, err = pgx.ConnectConfig(ctx, f.connCfg); err != nil {
 		return err
 	}
 	defer hangUp(s.conn)
+	if !f.cfg.Streams() {
+		return s.hold(ctx, lock, s.runScans)
+	}
+	if s.replication, err = connectReplication(ctx, f.connCfg, f.patience); err != nil {
+		return err
+	}
+	defer hangUp(s.replication)
+	// The slot is read before the checkpoint, which is never behind it.
 	err = s.briefly(ctx, s.conn, func(ctx context.Context) (err error) {
-		s.server, err = describeServer(ctx, s.conn, f.cfg.Streams())
+		s.slot, err = describeSlot(ctx, s.conn, s.slotName)
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	if s.slotName = slotName(s.store, s.cfg, s.server.database); !f.cfg.Streams() {
-		return s.runScans(ctx)
+	return s.hold(ctx, lock, s.runStream)
+}
+
+// meetServer finds a wrong setup at the start even in a standby, which would otherwise fail only when it is needed.
+func (s *session) meetServer(ctx context.Context, conn *pgx.Conn) error {
+	err := s.briefly(ctx, conn, func(ctx context.Context) (err error) {
+		s.server, err = describeServer(ctx, conn, s.cfg.Streams())
+		return err
+	})
+	if errors.Is(err, errReplica) && !s.started {
+		// For a table that has been watched, this is a failover that is under way.
+		last, unread := s.lane.Read(ctx)
+		if s.started = last.State != nil; unread != nil {
+			return unread
+		}
 	}
-	if s.replication, err = connectReplication(ctx, f.connCfg); err != nil {
+	if s.slotName = slotName(s.store, s.cfg, s.server.database); err != nil || s.started || !s.cfg.Streams() {
 		return err
 	}
-	defer hangUp(s.replication)
-	if err := s.claim(ctx); err != nil {
-		return err
+	replication, err := connectReplication(ctx, s.connCfg, s.patience)
+	if err == nil {
+		hangUp(replication)
 	}
+	return err
+}
+
+func (s *session) runStream(ctx context.Context) error {
 	if err := s.awaitTable(ctx); err != nil {
 		return err
 	}
@@ -69,34 +105,13 @@ func (f *Feed) runSession(ctx context.Context) (err error) {
 	return s.stream(ctx)
 }
 
-// claim makes this the slot's only user, and only then reads the checkpoint.
-// A slot is not active during a scan, so that takes a lock of our own.
-func (s *session) claim(ctx context.Context) (err error) {
-	results, err := s.replication.Exec(ctx, fmt.Sprintf("SELECT pg_try_advisory_lock(%d)", lockID(s.slotName))).ReadAll()
-	if err != nil {
-		return err
-	}
-	if string(results[0].Rows[0][0]) != "t" {
-		return fmt.Errorf("%w: %s", errSlotBusy, s.slotName)
-	}
-	if s.slot, err = describeSlot(ctx, s.conn, s.slotName); err != nil {
-		return err
-	}
-	return s.loadState()
-}
-
-func lockID(slotName string) uint64 {
-	sum := sha256.Sum256([]byte("memvigil " + slotName))
-	return binary.BigEndian.Uint64(sum[:]) >> 1
-}
-
-func (s *session) loadState() (err error) {
+func (s *session) loadState(last feeds.Saved) (err error) {
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
-		return setupErrorf("create the checkpoint's folder: %v", err)
+		return setupErrorf("create the feed's folder: %v", err)
 	}
-	s.watch = loadWatch(s.dir)
+	s.journal.state, err = decodeState(last.State)
+	s.saved, s.watch = s.journal.state.Checkpoint, newWatch(s.journal.state.Watch)
 	s.update(func(status *Status) { status.Scanned = s.watch.state.Scanned })
-	s.saved, err = loadCheckpoint(s.dir)
 	// This setup has worked, so a fault in it came while we were down, and is a gap.
 	s.started = s.started || s.saved.Enrolled && s.saved.Source.Config == s.configIdentity() && s.saved.Source.Scans != s.cfg.Streams()
 	return err
@@ -126,7 +141,7 @@ func (s *session) announceFault(ctx context.Context, fault error) error {
 		return err
 	}
 	s.saved.progress = progress{Gap: gapTableChanged}
-	if err := s.saved.save(s.dir); err != nil {
+	if err := s.saveCheckpoint(ctx); err != nil {
 		return err
 	}
 	// That scan comes with a new slot, so this one would hold WAL for nothing.
@@ -141,7 +156,7 @@ func (s *session) watching(how ...any) {
 }
 
 func (s *session) configIdentity() string {
-	return fmt.Sprintf("%s %q %q %q %q", s.slotName, s.cfg.Key, slices.Sorted(slices.Values(s.cfg.Content)), s.cfg.Version, s.cfg.ExpiresAt) + vectorsConfig(s.cfg)
+	return digest(fmt.Sprintf("%s %q %q %q %q", s.slotName, s.cfg.Key, slices.Sorted(slices.Values(s.cfg.Content)), s.cfg.Version, s.cfg.ExpiresAt) + vectorsConfig(s.cfg))
 }
 
 func tableIdentity(t *table, p publication) string { return t.identity() + " / " + p.identity }
@@ -155,7 +170,7 @@ func (s *session) resume(ctx context.Context) error {
 	now := source{
 		System: fmt.Sprintf("%s %d %d", system.SystemID, system.Timeline, s.server.database),
 		Config: s.configIdentity(),
-		Table:  tableIdentity(s.table, s.publication),
+		Table:  digest(tableIdentity(s.table, s.publication)),
 	}
 	if gap := s.saved.gap(now, s.slot, system.XLogPos); gap != "" || s.saved.Position == 0 {
 		if err := s.newEpoch(ctx, now, gap); err != nil {
@@ -168,7 +183,7 @@ func (s *session) resume(ctx context.Context) error {
 	return nil
 }
 
-// newEpoch is on disk before its slot is made, so that a crash never leaves
+// newEpoch is on the log before its slot is made, so that a crash never leaves
 // a slot that no checkpoint accounts for.
 func (s *session) newEpoch(ctx context.Context, now source, gap gapError) error {
 	if gap != "" {
@@ -179,7 +194,7 @@ func (s *session) newEpoch(ctx context.Context, now source, gap gapError) error 
 	}
 	// The clock keeps epochs growing when the checkpoint has been lost.
 	s.saved = checkpoint{Epoch: max(time.Now().UnixMicro(), s.saved.Epoch+1), Source: now}
-	return s.saved.save(s.dir)
+	return s.saveCheckpoint(ctx)
 }
 
 func (s *session) dropSlot(ctx context.Context) error {
@@ -212,5 +227,5 @@ func (s *session) createSlot(ctx context.Context) (string, error) {
 		return "", err
 	}
 	s.slot = slot{exists: true, confirmed: s.saved.Position}
-	return created.SnapshotName, s.saved.save(s.dir)
+	return created.SnapshotName, s.saveCheckpoint(ctx)
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/memvigil/memvigil/internal/config"
 	"github.com/memvigil/memvigil/schemas"
@@ -22,8 +23,15 @@ const UnusablePrefix = "%unusable:"
 // package, so the feed's RestOf is Of in package pgstore/rest.
 type Table struct{ t *table }
 
-// ParseDSN gives a connection the feed's session settings.
-func ParseDSN(dsn string) (*pgx.ConnConfig, error) { return parseDSN(dsn) }
+// ParseDSN gives a connection the feed's session settings. It refuses a
+// replica, whose old rows would be taken for tampering during a failover.
+func ParseDSN(dsn string) (*pgx.ConnConfig, error) {
+	cfg, err := parseDSN(dsn)
+	if err == nil && cfg.ValidateConnect == nil {
+		cfg.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsPrimary
+	}
+	return cfg, err
+}
 
 // NeedsPerson reports whether err is a fault of the setup or the login.
 func NeedsPerson(err error) bool { return needsPerson(err) }

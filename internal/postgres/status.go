@@ -28,6 +28,8 @@ type Status struct {
 	Scanned time.Time
 	// Unintended are the catalog's states that keep the store blind.
 	Unintended []string
+	// Fed is until when a standby may take it that the holder is delivering.
+	Fed time.Time
 	// Lag was measured in the last ten seconds or so. It is zero while the server cannot be asked.
 	Lag SlotLag
 }

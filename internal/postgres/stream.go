@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pglogrepl"
@@ -27,7 +28,6 @@ const (
 	// appendInterval lets a busy table's commits share an append.
 	appendInterval = 25 * time.Millisecond
 	statusInterval = 200 * time.Millisecond
-	saveInterval   = time.Second
 	// silenceTimeout is how long the server may leave our status unanswered.
 	silenceTimeout = 2 * time.Minute
 )
@@ -97,12 +97,14 @@ func (s *session) stream(ctx context.Context) error {
 		reader:  reader{conn: s.conn, server: s.server, table: s.table},
 		queue:   newQueue(s.saved, s.limits.queueBytes, parcels),
 	}
+	var saved atomic.Uint64
 	group, groupCtx := errgroup.WithContext(ctx)
 	// A read or write on the bare connection ends only when that is closed.
 	context.AfterFunc(groupCtx, func() { _ = s.replication.Conn().Close() })
 	group.Go(func() error { return s.receive(groupCtx, d) })
 	group.Go(func() error { return s.deliver(groupCtx, parcels, d.queue.room, done) })
-	group.Go(func() error { return s.confirm(groupCtx, done) })
+	group.Go(func() error { return s.follow(groupCtx, done, &saved) })
+	group.Go(func() error { return s.confirm(groupCtx, &saved) })
 	group.Go(func() error { return s.beat(groupCtx, done) })
 	group.Go(func() error { return s.serveScans(groupCtx, ctx) })
 	err := group.Wait()
@@ -110,7 +112,7 @@ func (s *session) stream(ctx context.Context) error {
 	at, _ := done.get()
 	gap, _ := errors.AsType[gapError](err)
 	at.Gap = cmp.Or(at.Gap, gap)
-	return errors.Join(err, s.saveProgress(at))
+	return errors.Join(err, s.part(ctx, at))
 }
 
 // receive reads below PgConn, whose lock would keep confirm from writing.
@@ -153,6 +155,7 @@ func (s *session) deliver(ctx context.Context, parcels <-chan parcel, room *sema
 			return err
 		}
 		room.Release(batch.weight)
+		s.journal.delivered.Store(new(batch.progress))
 		done.set(batch.progress)
 		if len(batch.events) > 0 && len(parcels) < maxAppend/parcelEvents {
 			time.Sleep(appendInterval - time.Since(began))
@@ -160,18 +163,25 @@ func (s *session) deliver(ctx context.Context, parcels <-chan parcel, room *sema
 	}
 }
 
-// confirm keeps the connection alive, whatever the sink is doing, and lets
-// the slot follow the checkpoint. Each reply says how far the server has read.
-func (s *session) confirm(ctx context.Context, done *durable) error {
-	position, saved := s.slot.confirmed, time.Now()
-	for {
-		if at, live := done.get(); live && time.Since(saved) >= saveInterval {
-			if err := s.saveProgress(at); err != nil {
+// follow saves progress, and gives confirm each position that has been saved.
+func (s *session) follow(ctx context.Context, done *durable, saved *atomic.Uint64) error {
+	for pause.For(ctx, statusInterval) == nil {
+		if at, live := done.get(); live {
+			position, err := s.saveProgress(ctx, at)
+			if err != nil {
 				return err
 			}
-			position, saved = at.Position, time.Now()
+			saved.Store(uint64(position))
 		}
-		status := pglogrepl.StandbyStatusUpdate{WALWritePosition: position, ReplyRequested: true}
+	}
+	return ctx.Err()
+}
+
+// confirm keeps the connection alive, whatever the log is doing, and lets
+// the slot follow the checkpoint. Each reply says how far the server has read.
+func (s *session) confirm(ctx context.Context, saved *atomic.Uint64) error {
+	for {
+		status := pglogrepl.StandbyStatusUpdate{WALWritePosition: max(s.slot.confirmed, lsn(saved.Load())), ReplyRequested: true}
 		if err := pglogrepl.SendStandbyStatusUpdate(ctx, s.replication, status); err != nil {
 			return fmt.Errorf("replication: %w", err)
 		}
@@ -179,17 +189,4 @@ func (s *session) confirm(ctx context.Context, done *durable) error {
 			return err
 		}
 	}
-}
-
-func (s *session) saveProgress(at progress) error {
-	if at == s.saved.progress {
-		return nil
-	}
-	next := s.saved
-	next.progress = at
-	if err := next.save(s.dir); err != nil {
-		return err
-	}
-	s.saved = next
-	return nil
 }

@@ -27,7 +27,7 @@ func TryReplication(ctx context.Context, dsn string) error {
 	if err != nil {
 		return err
 	}
-	conn, err := connectReplication(ctx, cfg)
+	conn, err := connectReplication(ctx, cfg, queryTimeout)
 	if err != nil {
 		return err
 	}

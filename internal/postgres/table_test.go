@@ -96,7 +96,7 @@ func TestWrongWALLevel(t *testing.T) {
 
 func TestBadDSNIsNotPrinted(t *testing.T) {
 	for _, dsn := range []string{"postgres://u:hunter2@h:port/db", "password = hunter2 port=x", "postgres://u:hun/ter2@h/db"} {
-		_, err := New("mem", config.Postgres{DSN: dsn, Table: "t", Key: []string{"k"}, Content: []string{"c"}}, t.TempDir(), nil, slog.Default())
+		_, err := New("mem", config.Postgres{DSN: dsn, Table: "t", Key: []string{"k"}, Content: []string{"c"}}, t.TempDir(), Peers{}, nil, slog.Default())
 		if err == nil || strings.Contains(err.Error(), "hun") {
 			t.Errorf("%s: %v", dsn, err)
 		}

@@ -2,11 +2,7 @@ package postgres
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -15,11 +11,11 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/memvigil/memvigil/internal/atomicfile"
 	"github.com/memvigil/memvigil/schemas"
 )
 
-const watchFile = "watch.json"
+// maxStates limits the catalog's states that are remembered one by one. A digest stands for the rest.
+const maxStates = 256
 
 // errLookAgain means that a fault of the table itself came between two looks. It is the one to report.
 var errLookAgain = errors.New("the table changed while its catalog was being read")
@@ -46,17 +42,12 @@ type watchState struct {
 	// Owed asks for a scan at once.
 	Owed  bool             `json:"owed,omitempty"`
 	Marks map[uint32]marks `json:"marks"`
-	// Unintended are the catalog's states that keep the store blind.
+	// Unintended are the catalog's states that keep the store blind, each as its kind and a digest.
 	Unintended []string `json:"unintended,omitempty"`
 }
 
-// loadWatch makes up for a missing or damaged file with a scan.
-func loadWatch(dir string) *watch {
-	w := &watch{wake: make(chan struct{}, 1), policies: map[uint32]policies{}}
-	if text, err := os.ReadFile(filepath.Join(dir, watchFile)); err != nil || json.Unmarshal(text, &w.state) != nil {
-		w.state = watchState{Owed: true}
-	}
-	return w
+func newWatch(state watchState) *watch {
+	return &watch{state: state, wake: make(chan struct{}, 1), policies: map[uint32]policies{}}
 }
 
 func (w *watch) get() watchState {
@@ -66,16 +57,12 @@ func (w *watch) get() watchState {
 }
 
 // remember needs the watch's lock.
-func (s *session) remember(next watchState) error {
+func (s *session) remember(ctx context.Context, next watchState) error {
 	if reflect.DeepEqual(next, s.watch.state) {
 		return nil
 	}
-	text, err := json.Marshal(next)
-	if err == nil {
-		err = atomicfile.Write(filepath.Join(s.dir, watchFile), append(text, '\n'), 0o600)
-	}
-	if err != nil {
-		return fmt.Errorf("save %s: %w", watchFile, err)
+	if err := s.record(ctx, func(saved *state) { saved.Watch = next }); err != nil {
+		return err
 	}
 	s.watch.state = next
 	return nil
@@ -86,10 +73,11 @@ func (s *session) review(ctx context.Context, conn *pgx.Conn) error {
 	s.watch.mu.Lock()
 	defer s.watch.mu.Unlock()
 	last, next := s.watch.state, s.watch.state
-	next.Marks, next.Unintended = map[uint32]marks{}, nil
+	next.Marks = map[uint32]marks{}
 	var (
-		gap  gapError
-		owed bool
+		states []string
+		gap    gapError
+		owed   bool
 	)
 	for _, t := range s.table.watched() {
 		var now *outlook
@@ -108,19 +96,20 @@ func (s *session) review(ctx context.Context, conn *pgx.Conn) error {
 			owed = owed || now.File != before.File && !now.pinnedLogged && s.cfg.Streams()
 		}
 		next.Marks[t.oid] = now.marks
-		next.Unintended = append(next.Unintended, slices.DeleteFunc(now.states, s.cfg.Intends)...)
+		states = append(states, slices.DeleteFunc(now.states, s.cfg.Intends)...)
 	}
+	next.Unintended = digests(states)
 	if i := slices.IndexFunc(next.Unintended, func(state string) bool { return !slices.Contains(last.Unintended, state) }); i >= 0 {
 		gap = gapOf(next.Unintended[i])
 	}
 	if gap != "" && s.checkCatalog(ctx, conn) != nil {
 		return errLookAgain
 	}
-	s.setUnintended(next.Unintended)
+	s.setUnintended(states)
 	if gap != "" || owed || len(next.Unintended) == 0 && len(last.Unintended) > 0 {
 		return s.upset(ctx, next, gap)
 	}
-	return s.remember(next)
+	return s.remember(ctx, next)
 }
 
 // since says what has happened that the stream would not show.
@@ -133,6 +122,16 @@ func (m marks) since(before marks) gapError {
 	default:
 		return ""
 	}
+}
+
+func digests(states []string) (short []string) {
+	for i, state := range states[:min(len(states), maxStates)] {
+		if i == maxStates-1 {
+			state = strings.Join(states[i:], "\x00")
+		}
+		short = append(short, gapOf(state).reason()+":"+digest(state))
+	}
+	return short
 }
 
 func gapOf(state string) gapError {
@@ -150,7 +149,7 @@ func (s *session) upset(ctx context.Context, next watchState, gap gapError) erro
 	}
 	next.Owed = true
 	s.watch.upsets++
-	err := s.remember(next)
+	err := s.remember(ctx, next)
 	select {
 	case s.watch.wake <- struct{}{}:
 	default:
