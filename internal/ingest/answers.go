@@ -29,7 +29,6 @@ type answers struct {
 	// process makes this process's tickets differ from all others'.
 	process string
 	limit   int
-	load    load
 
 	mu      sync.Mutex
 	issued  uint64

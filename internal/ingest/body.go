@@ -122,7 +122,7 @@ func (b *body) add(ctx context.Context, e *schemas.Event) *refusal {
 }
 
 func (b *body) hold(bytes int) error {
-	if b.full = b.full || !b.role.answers.load.take(b.held, int64(bytes), b.role.limits.heldBytes); b.full {
+	if b.full = b.full || !b.role.load.take(b.held, int64(bytes), b.role.limits.heldBytes); b.full {
 		return errFull
 	}
 	b.held += int64(bytes)
@@ -130,7 +130,7 @@ func (b *body) hold(bytes int) error {
 }
 
 func (b *body) release() {
-	b.role.answers.load.give(b.held)
+	b.role.load.give(b.held)
 	if b.bulk {
 		b.role.bulkRequests.leave()
 	}

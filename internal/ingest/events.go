@@ -38,7 +38,7 @@ func (r *Role) postEvents(w http.ResponseWriter, req *http.Request, grant access
 
 // accept appends a request's events, unless any of them is refused.
 func (r *Role) accept(w http.ResponseWriter, req *http.Request, grant access.Grant) (int, *waiter, *refusal) {
-	if lag := r.answers.load.lag(); lag > r.limits.appendLag {
+	if lag := r.load.lag(); lag > r.limits.appendLag {
 		return 0, nil, refuse(http.StatusTooManyRequests, fmt.Sprintf("the log is slow: an append has waited for %s", lag.Round(time.Second)))
 	}
 	body := &body{role: r, grant: grant}
@@ -69,7 +69,7 @@ func (r *Role) append(ctx context.Context, body *body) *refusal {
 	defer cancel()
 	defer context.AfterFunc(r.life, cancel)()
 	if body.held <= smallBytes { // A large one is slow on any log.
-		defer r.answers.load.watch()()
+		defer r.load.watch()()
 	}
 	switch err := r.sink.Append(ctx, body.events...); {
 	case err == nil:

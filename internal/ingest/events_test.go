@@ -127,23 +127,20 @@ func TestRequestLimits(t *testing.T) {
 	}
 }
 
-func TestAStalledSenderLosesItsPlace(t *testing.T) {
+func TestAStalledSenderHoldsUpNobody(t *testing.T) {
 	r := newRig(t)
-	r.limits.requests, r.limits.queueWait, r.limits.bodyWait = 1, 20*time.Millisecond, 2*time.Second
+	r.limits.requests, r.limits.eventsWait, r.limits.bodyWait = 1, 20*time.Millisecond, 2*time.Second
 	r.start()
 	body, sender := io.Pipe()
 	defer sender.Close()
 	stalled := make(chan reply, 1)
 	go func() { stalled <- r.call(r.admin, http.MethodPost, "/v1/events", body) }()
-	r.eventually(func() error {
-		if len(r.role.requests) == 0 {
-			return io.ErrNoProgress
-		}
-		return nil
-	})
-	r.want(r.post(r.admin, intent("a", "v")), 429, "limit of 1 requests")
-	r.want(<-stalled, 408, "did not arrive")
+	_, err := io.WriteString(sender, intent("stalled", "v")+"\n")
+	must(t, err)
+	r.awaitHeld(func(bytes int64) bool { return bytes > 0 })
 	r.want(r.post(r.admin, intent("a", "v")), 200, "")
+	r.want(<-stalled, 408, "did not arrive")
+	r.awaitHeld(func(bytes int64) bool { return bytes == 0 })
 }
 
 func TestADeadDetectorFailsReadsButNotWrites(t *testing.T) {
