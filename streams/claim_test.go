@@ -8,6 +8,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/memvigil/memvigil/internal/pause"
 )
 
 // testMember is in the group that has its topic's name, and holds what it is given.
@@ -17,9 +19,10 @@ type testMember struct {
 
 	mu     sync.Mutex
 	claims map[int]Claim
+	runs   int // how many have started
 }
 
-func join(t *testing.T, log Log, topic string) *testMember {
+func join(t *testing.T, log Log, topic string, options ...ConsumeOption) *testMember {
 	ctx, stop := context.WithCancel(t.Context())
 	m := &testMember{stop: stop, claims: map[int]Claim{}}
 	m.done = inBackground(func() error {
@@ -27,6 +30,7 @@ func join(t *testing.T, log Log, topic string) *testMember {
 			m.mu.Lock()
 			_, twice := m.claims[claim.Partition]
 			m.claims[claim.Partition] = claim
+			m.runs++
 			m.mu.Unlock()
 			if twice {
 				return errors.New("two runs on one partition")
@@ -37,7 +41,7 @@ func join(t *testing.T, log Log, topic string) *testMember {
 			defer m.mu.Unlock()
 			delete(m.claims, claim.Partition)
 			return errors.New("an error after the claim's end does not count")
-		})
+		}, options...)
 	})
 	return m
 }
@@ -67,11 +71,12 @@ func TestMembersShareAndTakeOver(t *testing.T) {
 
 		second := join(t, log, topic)
 		shared := second.awaitClaims(t, 2)
+		moved := slices.Sorted(maps.Keys(shared))[0]
 		maps.Copy(shared, first.awaitClaims(t, 2))
 		if len(shared) != 4 {
 			t.Fatalf("two members hold %d different partitions", len(shared))
 		}
-		if err := alone[0].Commit(t.Context(), 99); err == nil {
+		if err := alone[moved].Commit(t.Context(), 99); err == nil {
 			t.Error("a lost claim committed")
 		}
 
@@ -96,7 +101,7 @@ func TestARunsErrorEndsConsume(t *testing.T) {
 				case 0:
 					return nil // finishing early disturbs nobody
 				case 1:
-					sleep(ctx, 50*time.Millisecond)
+					_ = pause.For(ctx, 50*time.Millisecond)
 					return broken
 				}
 				<-ctx.Done()

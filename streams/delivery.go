@@ -10,7 +10,8 @@ import (
 
 	"github.com/ThreeDotsLabs/watermill/message"
 	"github.com/cenkalti/backoff/v5"
-	"github.com/segmentio/kafka-go"
+
+	"github.com/memvigil/memvigil/internal/pause"
 )
 
 const (
@@ -111,7 +112,7 @@ func (d *delivery) deliver(ctx context.Context, records []Record) error {
 		if d.awaitAck(msg) {
 			return nil
 		}
-		sleep(ctx, pauses.NextBackOff())
+		_ = pause.For(ctx, pauses.NextBackOff())
 	}
 	return ctx.Err()
 }
@@ -155,7 +156,7 @@ func (d *delivery) commitLoop(ctx context.Context) {
 		}
 		return err
 	}
-	for failing := false; sleep(ctx, commitEvery); {
+	for failing := false; pause.For(ctx, commitEvery) == nil; {
 		err := commit(ctx)
 		if err != nil && !failing && ctx.Err() == nil {
 			slog.Warn("cannot commit; will try again", "topic", d.topic, "partition", d.claim.Partition, "error", err)
@@ -179,12 +180,12 @@ func rideOut[T any](ctx context.Context, topic string, op func() (T, error)) (T,
 		if pauses == nil {
 			pauses = newBackOff()
 		}
-		sleep(ctx, pauses.NextBackOff())
+		_ = pause.For(ctx, pauses.NextBackOff())
 	}
 }
 
 func final(err error) bool {
-	return missing(err) || isAny(err, ErrOutOfRange, ErrClosed, errDamaged, kafka.TopicAuthorizationFailed)
+	return missing(err) || isAny(err, ErrOutOfRange, ErrClosed, errDamaged, ErrDenied)
 }
 
 func newBackOff() *backoff.ExponentialBackOff {
@@ -193,17 +194,5 @@ func newBackOff() *backoff.ExponentialBackOff {
 		RandomizationFactor: 0.2,
 		Multiplier:          2,
 		MaxInterval:         time.Second,
-	}
-}
-
-// sleep reports whether ctx outlasted d.
-func sleep(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

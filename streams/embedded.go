@@ -15,6 +15,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"golang.org/x/sync/semaphore"
 )
 
 const (
@@ -36,6 +37,7 @@ type embedded struct {
 	workers sync.WaitGroup
 	reading sync.RWMutex // shared by readers of db, so that Close can wait for them
 	writes  chan *write
+	room    *semaphore.Weighted // in bytes, for queued records
 
 	topics sync.Map // name → *embeddedTopic
 	groups sync.Map // groupName → *embeddedGroup
@@ -75,7 +77,7 @@ func openEmbedded(dir string, files vfs.FS) (*embedded, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("it is in use by another process; stop that one, or use another folder: %w", err)
 	}
-	e := &embedded{disk: newDisk(files), lock: lock, writes: make(chan *write, maxQueuedWrites)}
+	e := &embedded{disk: newDisk(files), lock: lock, writes: make(chan *write, maxQueuedWrites), room: semaphore.NewWeighted(maxQueuedBytes)}
 	e.life, e.end = context.WithCancelCause(context.Background())
 	if err := e.disk.await(func() error { return e.load(dir) }); err != nil {
 		_ = lock.Close()

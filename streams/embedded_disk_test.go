@@ -2,6 +2,7 @@ package streams
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -198,5 +199,32 @@ func TestOpeningOnAFullDiskIsAnError(t *testing.T) {
 	})))
 	if !errors.Is(err, syscall.ENOSPC) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAbandonedAppendsDoNotPileUp(t *testing.T) {
+	var hold atomic.Bool
+	release := make(chan struct{})
+	log := openOn(t, errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if isSync(op) && hold.Load() {
+			<-release
+		}
+		return nil
+	})))
+	hold.Store(true)
+	const each, fit = 16, maxQueuedBytes / (16 * MaxRecordBytes)
+	records := slices.Repeat([]Record{{Value: make([]byte, MaxRecordBytes)}}, each)
+	for range 2 * fit {
+		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+		wantError(t, log.Append(ctx, "t", records), "deadline")
+		cancel()
+	}
+	close(release)
+	must(t, log.Append(t.Context(), "t", texts(0, "last")))
+	if _, end, _ := log.Bounds(t.Context(), "t", 0); end > fit*each+1 {
+		t.Errorf("%d records were queued", end-1)
+	}
+	if !log.room.TryAcquire(maxQueuedBytes) {
+		t.Error("some room was not given back")
 	}
 }

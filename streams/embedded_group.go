@@ -11,113 +11,98 @@ import (
 
 type groupName struct{ group, topic string }
 
-// embeddedGroup shares a topic among the members in this process. As in Kafka,
-// every claim ends when one joins or leaves, before any new claim begins.
+// embeddedGroup shares a topic among the members in this process, as on Kafka.
 type embeddedGroup struct {
-	mu         sync.Mutex
-	members    []*member
-	generation *generation
+	// turns has a place for each partition, which its run fills.
+	turns []chan struct{}
+
+	mu      sync.Mutex
+	members []*embeddedMember
 }
 
-type member struct{ _ byte } // not empty, so that each has its own address
-
-type generation struct {
-	ctx      context.Context
-	end      context.CancelFunc
-	running  sync.WaitGroup
-	ready    chan struct{} // closed when all earlier generations have stopped
-	assigned []*member
+type embeddedMember struct {
+	prefer func() []int
+	share  []int      // guarded by the group's mu
+	dealt  chan []int // holds the latest share, until it is taken
 }
 
-// change applies a change of members and starts the next generation.
-func (g *embeddedGroup) change(edit func([]*member) []*member) {
+func (e *embedded) group(name groupName, partitions int) *embeddedGroup {
+	g := &embeddedGroup{}
+	for range partitions {
+		g.turns = append(g.turns, make(chan struct{}, 1))
+	}
+	shared, _ := e.groups.LoadOrStore(name, g)
+	return shared.(*embeddedGroup)
+}
+
+// toggle adds a member, or removes it, and deals the partitions out.
+func (g *embeddedGroup) toggle(m *embeddedMember) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.members = edit(g.members)
-	last, next := g.generation, &generation{ready: make(chan struct{}), assigned: slices.Clone(g.members)}
-	next.ctx, next.end = context.WithCancel(context.Background())
-	g.generation = next
-	go func() {
-		if last != nil {
-			last.end()
-			<-last.ready
-			last.running.Wait()
+	if i := slices.Index(g.members, m); i >= 0 {
+		g.members = slices.Delete(g.members, i, i+1)
+	} else {
+		g.members = append(g.members, m)
+	}
+	var bids []bid
+	for _, m := range g.members {
+		bids = append(bids, bid{Owned: m.share, State: m.prefer()})
+	}
+	for i, share := range assign(len(g.turns), bids) {
+		m := g.members[i]
+		m.share = share
+		select {
+		case <-m.dealt:
+		default:
 		}
-		close(next.ready)
-	}()
+		m.dealt <- share
+	}
 }
 
-// enter returns the present generation, whose running the caller must mark done.
-func (g *embeddedGroup) enter() *generation {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.generation.running.Add(1)
-	return g.generation
-}
-
-func (e *embedded) Consume(ctx context.Context, group, topic string, run func(context.Context, Claim) error, _ ...ConsumeOption) error {
+func (e *embedded) Consume(ctx context.Context, group, topic string, run func(context.Context, Claim) error, options ...ConsumeOption) error {
 	partitions, err := e.Partitions(ctx, topic)
 	if err != nil {
 		return err
 	}
-	shared, _ := e.groups.LoadOrStore(groupName{group, topic}, &embeddedGroup{})
-	g, me := shared.(*embeddedGroup), &member{}
-	g.change(func(all []*member) []*member { return append(all, me) })
-	defer g.change(func(all []*member) []*member {
-		return slices.DeleteFunc(all, func(m *member) bool { return m == me })
+	name := groupName{group, topic}
+	g, me := e.group(name, partitions), &embeddedMember{prefer: consumeOptionsOf(options).prefer, dealt: make(chan []int, 1)}
+	g.toggle(me)
+	defer g.toggle(me)
+	return consuming(ctx, e.life, func(ctx context.Context, fail func(error)) {
+		runs := newRuns(run, fail)
+		defer runs.keepOnly(nil)
+		for {
+			select {
+			case share := <-me.dealt:
+				runs.keepOnly(share)
+				runs.start(ctx, share, e.opener(g, name))
+			case <-ctx.Done():
+				return
+			}
+		}
 	})
-	live, cancel := either(ctx, e.life)
-	defer cancel()
-	for live.Err() == nil {
-		gen := g.enter()
-		var mine []int
-		for p := slices.Index(gen.assigned, me); p < partitions; p += len(gen.assigned) {
-			mine = append(mine, p)
-		}
-		if err := e.runGeneration(live, gen, groupName{group, topic}, mine, run); err != nil {
-			return err
-		}
-	}
-	if ctx.Err() == nil {
-		return ErrClosed
-	}
-	return nil
 }
 
-func (e *embedded) runGeneration(ctx context.Context, gen *generation, name groupName, partitions []int, run func(context.Context, Claim) error) error {
-	defer gen.running.Done()
-	ctx, cancel := either(ctx, gen.ctx)
-	defer cancel()
-	select {
-	case <-gen.ready:
-	case <-ctx.Done():
-		return nil
-	}
-	var claims []Claim
-	for _, p := range partitions {
+// opener waits for the last owner's run to return.
+func (e *embedded) opener(g *embeddedGroup, name groupName) opener {
+	return func(ctx context.Context, p int) (Claim, func(), error) {
+		select {
+		case g.turns[p] <- struct{}{}:
+		case <-ctx.Done():
+			return Claim{}, nil, ctx.Err()
+		}
 		committed, err := e.Committed(ctx, name.group, name.topic, p)
-		if err != nil {
-			return err
-		}
-		claims = append(claims, Claim{Partition: p, Committed: committed, Commit: func(ctx context.Context, next int64) error {
-			return e.Commit(ctx, name.group, name.topic, p, next)
-		}})
+		commit := func(ctx context.Context, next int64) error { return e.Commit(ctx, name.group, name.topic, p, next) }
+		return Claim{Partition: p, Committed: committed, Commit: commit}, func() { <-g.turns[p] }, err
 	}
-	return runClaims(ctx, claims, run)
 }
 
-func (e *embedded) Members(ctx context.Context, group string) (members []Member, err error) {
+func (e *embedded) Members(_ context.Context, group string) (members []Member, err error) {
 	for name, shared := range e.groups.Range {
-		if name := name.(groupName); name.group == group {
-			partitions, _ := e.Partitions(ctx, name.topic)
-			g := shared.(*embeddedGroup)
+		if g := shared.(*embeddedGroup); name.(groupName).group == group {
 			g.mu.Lock()
-			for i := range g.members {
-				m := Member{Label: e.label}
-				for p := i; p < partitions; p += len(g.members) {
-					m.Partitions = append(m.Partitions, p)
-				}
-				members = append(members, m)
+			for _, m := range g.members {
+				members = append(members, Member{Label: e.label, Partitions: slices.Clone(m.share)})
 			}
 			g.mu.Unlock()
 		}

@@ -1,6 +1,7 @@
 package streams
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -11,6 +12,8 @@ import (
 const (
 	// maxQueuedWrites is how many writes may wait for the next sync; more block.
 	maxQueuedWrites = 1024
+	// maxQueuedBytes limits the records in them, which stay when a caller gives up.
+	maxQueuedBytes = 64 << 20
 	// groupBytes is the size at which a group takes no more writes.
 	groupBytes = 4 << 20
 )
@@ -22,6 +25,7 @@ type write struct {
 	apply   func(*pebble.Batch)
 	durable func() // optional
 	alone   bool   // later writes must see what durable did
+	room    int64  // its share of maxQueuedBytes
 	done    chan error
 }
 
@@ -31,12 +35,32 @@ func (e *embedded) Append(ctx context.Context, name string, records []Record) er
 		err = checkRecords(records, topic.Partitions)
 	}
 	if err == nil && len(records) > 0 {
-		err = e.write(ctx, appending(topic, records))
+		err = e.append(ctx, topic, records)
 	}
 	if err != nil {
 		return fmt.Errorf("append to %s: %w", name, err)
 	}
 	return nil
+}
+
+func (e *embedded) append(ctx context.Context, topic *embeddedTopic, records []Record) error {
+	var room int64
+	for i := range records {
+		room = min(room+int64(records[i].size()), maxQueuedBytes)
+	}
+	if !e.room.TryAcquire(room) {
+		if err := e.writable(); err != nil {
+			return err
+		}
+		waiting, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		if e.room.Acquire(waiting, room) != nil {
+			return cmp.Or(ctx.Err(), e.writable(), errDiskSlow)
+		}
+	}
+	w := appending(topic, records)
+	w.room = room
+	return e.write(ctx, w)
 }
 
 // appending copies the records, since the caller may give up before their turn.
@@ -71,6 +95,12 @@ func (e *embedded) writable() error {
 
 // write returns nil once w is durable. After an error it may still become so.
 func (e *embedded) write(ctx context.Context, w *write) error {
+	queue := e.writes // nil once w is in it
+	defer func() {
+		if queue != nil {
+			e.room.Release(w.room)
+		}
+	}()
 	if err := e.writable(); err != nil {
 		return err
 	}
@@ -80,7 +110,7 @@ func (e *embedded) write(ctx context.Context, w *write) error {
 	timeout := time.NewTimer(patience)
 	defer timeout.Stop()
 	w.done = make(chan error, 1)
-	outage, queue := e.disk.watch(), e.writes
+	outage := e.disk.watch()
 	for {
 		select {
 		case queue <- w:
@@ -132,6 +162,7 @@ func (e *embedded) commitGroup(w *write) error {
 		if err == nil && w.durable != nil {
 			w.durable()
 		}
+		e.room.Release(w.room)
 		w.done <- err
 	}
 	return err

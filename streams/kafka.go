@@ -111,6 +111,7 @@ type kafkaLog struct {
 	end        context.CancelCauseFunc
 	lastReset  atomic.Pointer[time.Time]
 	clockReady atomic.Bool
+	denials    sync.Map // Right to when it was last denied
 	sharings   sync.Map // topic to *sharing
 }
 
@@ -123,14 +124,7 @@ func OpenKafka(ctx context.Context, config KafkaConfig) (Log, error) {
 	}
 	config.SessionTimeout = cmp.Or(config.SessionTimeout, defaultSessionTimeout)
 	config.ClockTopic = cmp.Or(config.ClockTopic, defaultClockTopic)
-	k := &kafkaLog{config: config, transport: &kafka.Transport{
-		ClientID:    clientID,
-		DialTimeout: dialTimeout,
-		IdleTimeout: idleTimeout,
-		MetadataTTL: metadataTTL,
-		TLS:         config.TLS,
-		SASL:        mechanism,
-	}}
+	k := &kafkaLog{config: config, transport: newTransport(clientID, config.TLS, mechanism)}
 	k.client = &kafka.Client{Addr: kafka.TCP(config.Brokers...), Transport: k.transport, Timeout: patience}
 	k.life, k.end = context.WithCancelCause(context.Background())
 	if _, err := k.ID(ctx); err != nil {
@@ -138,6 +132,10 @@ func OpenKafka(ctx context.Context, config KafkaConfig) (Log, error) {
 		return nil, fmt.Errorf("connect to Kafka at %s: %w%s", strings.Join(config.Brokers, ","), err, config.advice(err))
 	}
 	return k, nil
+}
+
+func newTransport(id string, tls *tls.Config, login sasl.Mechanism) *kafka.Transport {
+	return &kafka.Transport{ClientID: id, DialTimeout: dialTimeout, IdleTimeout: idleTimeout, MetadataTTL: metadataTTL, TLS: tls, SASL: login}
 }
 
 func (k *kafkaLog) ID(ctx context.Context) (id string, err error) {
@@ -179,7 +177,7 @@ func (k *kafkaLog) layout(ctx context.Context, topic string) ([]metadata.Respons
 	}
 	found := cluster.Topics[0]
 	if kafka.Error(found.ErrorCode) == kafka.UnknownTopicOrPartition {
-		return nil, ErrNoTopic
+		return nil, k.absent(ctx, topic)
 	}
 	return found.Partitions, brokerError(found.ErrorCode)
 }
@@ -198,7 +196,7 @@ func (k *kafkaLog) Partitions(ctx context.Context, topic string) (n int, err err
 		n = len(layout)
 		return err
 	})
-	if err != nil {
+	if err = k.needs(err, Right{Describe, OnTopic, topic}); err != nil {
 		return 0, fmt.Errorf("topic %s: %w", topic, err)
 	}
 	return n, nil

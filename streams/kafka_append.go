@@ -48,7 +48,7 @@ func (k *kafkaLog) Append(ctx context.Context, topic string, records []Record) e
 			return k.drain(ctx, topic, records)
 		})
 	}
-	if err != nil {
+	if err = k.needs(err, Right{Write, OnTopic, topic}); err != nil {
 		return fmt.Errorf("append to %s: %w", topic, err)
 	}
 	return nil

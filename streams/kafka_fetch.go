@@ -31,7 +31,7 @@ func (k *kafkaLog) Fetch(ctx context.Context, topic string, partition int, offse
 			batch, err = k.fetch(ctx, topic, partition, offset, poll())
 			return err
 		})
-		if err != nil {
+		if err = k.needs(err, Right{Read, OnTopic, topic}); err != nil {
 			return Batch{}, fmt.Errorf("fetch from %s partition %d: %w", topic, partition, err)
 		}
 		if batch.Next != offset || poll() < time.Millisecond {
@@ -151,7 +151,7 @@ func (k *kafkaLog) Bounds(ctx context.Context, topic string, partition int) (sta
 		}
 		return err
 	})
-	if err != nil {
+	if err = k.needs(err, Right{Describe, OnTopic, topic}); err != nil {
 		return 0, 0, fmt.Errorf("bounds of %s partition %d: %w", topic, partition, err)
 	}
 	return start, end, nil

@@ -2,12 +2,16 @@ package streams
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/segmentio/kafka-go"
-	"github.com/segmentio/kafka-go/protocol"
+
+	"github.com/memvigil/memvigil/internal/pause"
 )
 
 const (
@@ -16,180 +20,154 @@ const (
 	// rebalanceTimeout is how long the group waits for a member's runs to return.
 	rebalanceTimeout = 30 * time.Second
 	rejoinPause      = 250 * time.Millisecond
-	// leaveWait limits a stop: kafka-go cannot interrupt a join, which may be
-	// waiting for a dead member's session to run out.
+	// leaveWait limits how long a broker that is down holds up a stop.
 	leaveWait = 2 * time.Second
 )
 
-func (k *kafkaLog) Consume(ctx context.Context, group, topic string, run func(context.Context, Claim) error, _ ...ConsumeOption) error {
-	live, cancel := either(ctx, k.life)
-	defer cancel()
-	// Joining for a missing topic could have the broker create it, wrongly.
-	if _, err := rideOut(live, topic, func() (int, error) { return k.Partitions(live, topic) }); live.Err() == nil {
-		if err == nil {
-			err = k.consume(live, group, topic, run)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if ctx.Err() == nil {
-		return ErrClosed
-	}
-	return nil
+// kafkaMember speaks the group protocol itself, because kafka-go's member ends
+// every claim at each rebalance and cannot be stopped while it joins.
+type kafkaMember struct {
+	log          *kafkaLog
+	group, topic string
+	coordinator  *coordinator
+	prefer       func() []int
+	runs         *runs
+
+	id    string
+	bid   bid // outlasts a tenure, so that an outage moves nothing
+	dealt int // the partition count at the last deal, if this member made it
 }
 
-func (k *kafkaLog) consume(ctx context.Context, group, topic string, run func(context.Context, Claim) error) error {
-	member, err := kafka.NewConsumerGroup(k.groupConfig(group, topic))
-	if err != nil {
-		return fmt.Errorf("join group %s: %w", group, err)
-	}
-	defer leave(member)
-	failingSince := time.Now()
-	for ctx.Err() == nil {
-		generation, err := member.Next(ctx)
-		switch {
-		case err == nil:
-			if err := runKafkaGeneration(ctx, generation, topic, run); err != nil {
-				return err
-			}
-			failingSince = time.Now()
-		case isAny(err, kafka.GroupAuthorizationFailed, kafka.TopicAuthorizationFailed, kafka.InvalidGroupId,
-			kafka.InvalidSessionTimeout, kafka.InconsistentGroupProtocol):
-			return fmt.Errorf("join group %s: %w", group, err)
-		case ctx.Err() == nil && time.Since(failingSince) > patience:
-			slog.Warn("cannot join the group; still trying", "group", group, "error", err)
-			failingSince = time.Now()
+// seat is a member's place in one generation of a group.
+type seat struct {
+	group, member string
+	generation    int
+}
+
+func (k *kafkaLog) Consume(ctx context.Context, group, topic string, run func(context.Context, Claim) error, options ...ConsumeOption) error {
+	return consuming(ctx, k.life, func(ctx context.Context, fail func(error)) {
+		_, err := rideOut(ctx, topic, func() (int, error) { return k.Partitions(ctx, topic) })
+		m := &kafkaMember{
+			log: k, group: group, topic: topic, coordinator: newCoordinator(k, group, topic),
+			prefer: consumeOptionsOf(options).prefer, runs: newRuns(run, fail),
 		}
-	}
-	return nil
-}
-
-func (k *kafkaLog) groupConfig(group, topic string) kafka.ConsumerGroupConfig {
-	return kafka.ConsumerGroupConfig{
-		ID:                     group,
-		Brokers:                k.config.Brokers,
-		Topics:                 []string{topic},
-		Dialer:                 &kafka.Dialer{ClientID: labelPrefix + k.config.Label, Timeout: dialTimeout, TLS: k.config.TLS, SASLMechanism: k.transport.SASL},
-		GroupBalancers:         []kafka.GroupBalancer{kafka.RoundRobinGroupBalancer{}},
-		HeartbeatInterval:      min(heartbeatEvery, k.config.SessionTimeout/3),
-		SessionTimeout:         k.config.SessionTimeout,
-		RebalanceTimeout:       rebalanceTimeout,
-		JoinGroupBackoff:       rejoinPause,
-		Timeout:                attemptTimeout,
-		StartOffset:            kafka.FirstOffset,
-		WatchPartitionChanges:  true,
-		PartitionWatchInterval: maxPoll,
-	}
-}
-
-func leave(member *kafka.ConsumerGroup) {
-	left, done := context.WithCancel(context.Background())
-	go func() {
-		defer done()
-		_ = member.Close() // never fails
-	}()
-	sleep(left, leaveWait)
-}
-
-// runKafkaGeneration starts one function for all claims: the generation ends
-// when any that it started returns, and the member rejoins when all have.
-func runKafkaGeneration(ctx context.Context, generation *kafka.Generation, topic string, run func(context.Context, Claim) error) error {
-	result := make(chan error, 1)
-	generation.Start(func(current context.Context) {
-		ctx, end := either(ctx, current)
-		defer end()
-		c := &committer{generation: generation, end: end, turn: make(chan struct{}, 1)}
-		var claims []Claim
-		for _, assigned := range generation.Assignments[topic] {
-			commit := func(ctx context.Context, next int64) error {
-				return c.commit(ctx, map[string]map[int]int64{topic: {assigned.ID: next}})
-			}
-			claims = append(claims, Claim{Partition: assigned.ID, Committed: max(assigned.Offset, -1), Commit: commit})
+		defer m.leave(ctx)
+		for err == nil && ctx.Err() == nil {
+			err = m.serve(ctx)
 		}
-		result <- runClaims(ctx, claims, run)
+		if ctx.Err() == nil {
+			fail(err)
+		}
 	})
-	return <-result
 }
 
-type committer struct {
-	generation *kafka.Generation
-	end        context.CancelFunc
-	// turn admits one commit at a time: they share a connection, on which
-	// kafka-go's callers spin while the next response is another's.
-	turn chan struct{}
-}
+// serve is one tenure. It returns when all its runs have, with nil if the member should join again.
+func (m *kafkaMember) serve(ctx context.Context) error {
+	t := newTenure(ctx, m.log.config.SessionTimeout)
+	var beating sync.WaitGroup
+	beating.Go(func() { t.beat(m.coordinator) })
+	err := m.follow(t)
+	m.runs.keepOnly(nil)
+	t.end(nil)
+	beating.Wait()
 
-// commit ends the claims if its failure shows that the generation is over. A run
-// that then returns the error has lost its claim, and does not stop Consume.
-func (c *committer) commit(ctx context.Context, offsets map[string]map[int]int64) error {
-	select {
-	case c.turn <- struct{}{}:
-	case <-ctx.Done():
-		return ctx.Err()
+	switch cause := context.Cause(t.held); {
+	case ctx.Err() != nil:
+		return nil
+	case err != nil:
+		return fmt.Errorf("join group %s: %w", m.group, err)
+	case errors.Is(cause, kafka.UnknownMemberId):
+		m.id = ""
 	}
-	done := make(chan error, 1)
-	go func() {
-		done <- c.generation.CommitOffsets(offsets)
-		<-c.turn
-	}()
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case err := <-done:
-		if err == nil {
+	slog.Warn("out of the group; joining again", "group", m.group, "reason", context.Cause(t.held))
+	return nil
+}
+
+// follow takes part in each deal until the tenure ends.
+func (m *kafkaMember) follow(t *tenure) error {
+	for {
+		share, err := m.awaitShare(t)
+		if t.working.Err() != nil {
 			return nil
+		} else if err != nil {
+			return err
 		}
-		if retriable(err) || isAny(err, kafka.RebalanceInProgress, kafka.IllegalGeneration, kafka.UnknownMemberId) {
-			c.end()
+		settled := time.Now()
+		givesUp := slices.ContainsFunc(m.bid.Owned, func(p int) bool { return !slices.Contains(share, p) })
+		m.bid = bid{Generation: t.seat.Load().generation, Owned: share}
+		m.runs.start(t.working, share, m.opener(t))
+		if !givesUp {
+			m.awaitChange(t, settled)
+			continue
 		}
-		return fmt.Errorf("commit for group %s: %w", c.generation.GroupID, err)
+		// Nobody gets these until this member joins again, or is put out.
+		stuck := time.AfterFunc(rebalanceTimeout, func() { t.end(errors.New("a run is slow to return")) })
+		m.runs.keepOnly(share)
+		stuck.Stop()
 	}
 }
 
-func (k *kafkaLog) Committed(ctx context.Context, group, topic string, partition int) (offset int64, err error) {
-	err = k.retry(ctx, 0, func(ctx context.Context) error {
-		if err := k.locate(ctx, topic, partition); err != nil {
-			return err
-		}
-		response, err := k.client.OffsetFetch(ctx, &kafka.OffsetFetchRequest{GroupID: group, Topics: map[string][]int{topic: {partition}}})
+func (m *kafkaMember) awaitShare(t *tenure) ([]int, error) {
+	for warned := time.Now(); t.working.Err() == nil; {
+		share, err := m.rebalance(t)
+		err = m.log.needs(err, Right{Read, OnTopic, m.topic}, Right{Read, OnGroup, m.group})
 		switch {
-		case err != nil:
-			return err
-		case response.Error != nil:
-			return response.Error
-		case len(response.Topics[topic]) != 1:
-			return protocol.ErrNoPartition
+		case err == nil, isAny(err, ErrDenied, ErrNoTopic, kafka.InvalidGroupId, kafka.InconsistentGroupProtocol):
+			return share, err
+		case errors.Is(err, kafka.InvalidSessionTimeout):
+			return nil, fmt.Errorf("the broker does not allow a session timeout of %s: %w", m.log.config.SessionTimeout, err)
+		case errors.Is(err, kafka.UnknownMemberId):
+			t.end(err)
+		case isAny(err, kafka.MemberIDRequired, kafka.RebalanceInProgress, kafka.IllegalGeneration):
+		case pause.For(t.working, rejoinPause) == nil && time.Since(warned) > patience:
+			slog.Warn("cannot join the group; still trying", "group", m.group, "error", err)
+			warned = time.Now()
 		}
-		offset = response.Topics[topic][0].CommittedOffset
-		return response.Topics[topic][0].Error
-	})
-	if err != nil {
-		return -1, fmt.Errorf("offset of group %s on %s: %w", group, topic, err)
 	}
-	return offset, nil
+	return nil, t.working.Err()
 }
 
-func (k *kafkaLog) Commit(ctx context.Context, group, topic string, partition int, next int64) error {
-	err := k.retry(ctx, 0, func(ctx context.Context) error {
-		if err := k.locate(ctx, topic, partition); err != nil {
-			return err
+// awaitChange returns when another deal is due.
+func (m *kafkaMember) awaitChange(t *tenure, settled time.Time) {
+	watch := time.NewTicker(maxPoll)
+	defer watch.Stop()
+	for {
+		select {
+		case asked := <-t.rebalancing:
+			if asked.After(settled) {
+				return
+			}
+		case <-watch.C:
+			ctx, cancel := context.WithTimeout(t.working, heartbeatEvery)
+			layout, err := m.log.layout(ctx, m.topic)
+			if cancel(); err == nil && m.dealt > 0 && len(layout) != m.dealt {
+				return
+			}
+		case <-t.working.Done():
+			return
 		}
-		response, err := k.client.OffsetCommit(ctx, &kafka.OffsetCommitRequest{
-			GroupID:      group,
-			GenerationID: -1, // not a member
-			Topics:       map[string][]kafka.OffsetCommit{topic: {{Partition: partition, Offset: next}}},
-		})
-		if err != nil {
-			return err
-		}
-		if len(response.Topics[topic]) != 1 {
-			return protocol.ErrNoPartition
-		}
-		return response.Topics[topic][0].Error
-	})
-	if err != nil {
-		return fmt.Errorf("commit for group %s on %s: %w", group, topic, err)
 	}
-	return nil
+}
+
+func (m *kafkaMember) opener(t *tenure) opener {
+	return func(ctx context.Context, p int) (Claim, func(), error) {
+		committed, err := rideOut(ctx, m.topic, func() (int64, error) { return m.log.Committed(ctx, m.group, m.topic, p) })
+		commit := func(ctx context.Context, next int64) error {
+			return m.log.commitError(t.commit(ctx, m.coordinator, m.topic, p, next), m.group, m.topic)
+		}
+		return Claim{Partition: p, Committed: max(committed, -1), Commit: commit}, nil, err
+	}
+}
+
+// leave lets the others have its partitions at once.
+func (m *kafkaMember) leave(ctx context.Context) {
+	defer m.coordinator.forget()
+	if m.id == "" {
+		return
+	}
+	// If it fails, the session runs out.
+	_ = m.coordinator.call(context.WithoutCancel(ctx), leaveWait, func(ctx context.Context, client *kafka.Client) error {
+		_, err := client.LeaveGroup(ctx, &kafka.LeaveGroupRequest{GroupID: m.group, Members: []kafka.LeaveGroupRequestMember{{ID: m.id}}})
+		return err
+	})
 }

@@ -2,6 +2,7 @@ package streams
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -25,9 +26,12 @@ func (k *kafkaLog) Members(ctx context.Context, group string) (members []Member,
 			return protocol.ErrNoTopic
 		}
 		described = response.Groups[0]
+		if errors.Is(described.Error, kafka.GroupIdNotFound) {
+			return nil
+		}
 		return described.Error
 	})
-	if err != nil {
+	if err = k.needs(err, Right{Describe, OnGroup, group}); err != nil {
 		return nil, fmt.Errorf("members of group %s: %w", group, err)
 	}
 	for _, m := range described.Members {

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/segmentio/kafka-go"
+
+	"github.com/memvigil/memvigil/internal/pause"
 )
 
 const (
@@ -52,7 +54,7 @@ func (k *kafkaLog) retry(parent context.Context, wait time.Duration, op func(con
 		if last == nil || !errors.Is(err, context.DeadlineExceeded) {
 			last = err
 		}
-		sleep(ctx, min(pauses.NextBackOff(), time.Until(deadline)))
+		_ = pause.For(ctx, min(pauses.NextBackOff(), time.Until(deadline)))
 	}
 	if k.life.Err() != nil {
 		k.transport.CloseIdleConnections() // op may have opened a new pool
@@ -92,7 +94,7 @@ func retriable(err error) bool {
 	if code, ok := errors.AsType[kafka.Error](err); ok {
 		return code.Temporary() || isAny(code, kafka.BrokerNotAvailable, kafka.ReplicaNotAvailable, kafka.ThrottlingQuotaExceeded)
 	}
-	return !untrusted(err) && !refusedByTLS(err) && !isAny(err, ErrOutOfRange, ErrTooLarge, errDamaged)
+	return !untrusted(err) && !refusedByTLS(err) && !isAny(err, ErrOutOfRange, ErrTooLarge, ErrDenied, errDamaged)
 }
 
 // misrouted reports whether the connections or the cached leaders may be stale.

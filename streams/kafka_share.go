@@ -5,6 +5,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/memvigil/memvigil/internal/pause"
 )
 
 // A broker pays for each request far more than for each record, so small
@@ -100,7 +102,7 @@ func (s *sharing) send(ctx context.Context, write func(context.Context, []Record
 		s.mu.Unlock()
 		close(request.done)
 		if more {
-			sleep(ctx, sharedEvery-time.Since(began))
+			_ = pause.For(ctx, sharedEvery-time.Since(began))
 		}
 	}
 }

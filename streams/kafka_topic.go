@@ -53,7 +53,7 @@ func CheckTopic(ctx context.Context, log Log, want Topic) (fault, err error) {
 			return k.check(ctx, want)
 		}
 	}
-	return nil, ErrNoTopic
+	return nil, k.needs(k.absent(ctx, want.Name), Right{Describe, OnTopic, want.Name})
 }
 
 func (k *kafkaLog) check(ctx context.Context, want Topic) (fault, err error) {
@@ -65,7 +65,7 @@ func (k *kafkaLog) check(ctx context.Context, want Topic) (fault, err error) {
 		}
 		return err
 	})
-	if err != nil {
+	if err = k.needs(err, Right{DescribeConfigs, OnTopic, want.Name}); err != nil {
 		return nil, fmt.Errorf("check topic %s: %w", want.Name, err)
 	}
 	return errors.Join(want.checkPartitions(partitions), want.checkSettings(settings)), nil
@@ -87,9 +87,16 @@ func (k *kafkaLog) createMissing(ctx context.Context, topics []Topic) error {
 	}
 	var request kafka.CreateTopicsRequest
 	for _, topic := range topics {
-		if !known[topic.Name] {
-			known[topic.Name] = true
+		if known[topic.Name] {
+			continue
+		}
+		known[topic.Name] = true
+		// The cache may be old, and leaves out what this login may not see.
+		switch _, err := k.describe(ctx, topic.Name); {
+		case errors.Is(err, ErrNoTopic):
 			request.Topics = append(request.Topics, topic.creation(replicas))
+		case err != nil:
+			return k.needs(err, Right{Describe, OnTopic, topic.Name})
 		}
 	}
 	if len(request.Topics) == 0 {
@@ -100,7 +107,8 @@ func (k *kafkaLog) createMissing(ctx context.Context, topics []Topic) error {
 		return err
 	}
 	for _, topic := range request.Topics {
-		if err := response.Errors[topic.Topic]; err != nil && !errors.Is(err, kafka.TopicAlreadyExists) {
+		err := k.needs(response.Errors[topic.Topic], Right{Create, OnTopic, topic.Topic})
+		if err != nil && !errors.Is(err, kafka.TopicAlreadyExists) {
 			return fmt.Errorf("%s: %w", topic.Topic, err)
 		}
 	}
@@ -189,7 +197,7 @@ func (k *kafkaLog) Now(ctx context.Context) (time.Time, error) {
 	if err == nil {
 		err = k.produce(ctx, topic, []*chunk{tick})
 	}
-	if err != nil {
+	if err = k.needs(err, Right{Write, OnTopic, topic}); err != nil {
 		k.clockReady.Store(!missing(err))
 		return time.Time{}, fmt.Errorf("read the time from %s: %w", topic, err)
 	}

@@ -70,7 +70,7 @@ func (k *kafkaLog) Trim(ctx context.Context, topic string, partition int, before
 		}
 		return k.trim(ctx, topic, partition, before)
 	})
-	if err != nil {
+	if err = k.needs(err, Right{Delete, OnTopic, topic}); err != nil {
 		return fmt.Errorf("trim %s partition %d: %w", topic, partition, err)
 	}
 	return nil

@@ -19,6 +19,8 @@ var (
 	ErrTooLarge = errors.New("record is too large")
 	// ErrNoTopic means that a topic does not exist.
 	ErrNoTopic = errors.New("no such topic")
+	// ErrDenied means that the broker's ACLs refuse this login. The error names the right.
+	ErrDenied = errors.New("access is denied")
 	// ErrClosed means that the log has been closed.
 	ErrClosed = errors.New("log is closed")
 )
@@ -95,9 +97,11 @@ type Log interface {
 
 	// Consume joins a group on one topic and calls run, in a goroutine of its
 	// own, for each partition that this member is given. Run's context ends
-	// when the partition is taken away, and no second run starts on it in this
-	// member before the first has returned. Consume returns nil when ctx ends,
-	// or the first error of a run whose context had not ended.
+	// when the partition is taken away, or the member may have been put out of
+	// the group; others may come and go meanwhile. No second run starts on a
+	// partition before the first has returned, unless its member was put out.
+	// Consume returns nil when ctx ends, or the first error of a run whose
+	// context had not ended.
 	Consume(ctx context.Context, group, topic string, run func(context.Context, Claim) error, options ...ConsumeOption) error
 	// Members lists a group's members, who may be none. While partitions are
 	// being dealt out, all members are listed, but perhaps not their partitions.
@@ -115,7 +119,8 @@ type Claim struct {
 	Partition int
 	// Committed is the group's offset when the claim began, or -1.
 	Committed int64
-	// Commit stores the next offset to read. It fails once the claim is lost.
+	// Commit stores the next offset to read. It fails once the claim is lost,
+	// and may fail for a moment while it is not.
 	Commit func(ctx context.Context, next int64) error
 }
 
@@ -136,7 +141,11 @@ type consumeOptions struct{ prefer func() []int }
 // Prefer names the partitions for which this member has state, so that it gets
 // them rather than others. It is asked each time that they are dealt out.
 func Prefer(partitions func() []int) ConsumeOption {
-	return func(o *consumeOptions) { o.prefer = partitions }
+	return func(o *consumeOptions) {
+		if partitions != nil {
+			o.prefer = partitions
+		}
+	}
 }
 
 func consumeOptionsOf(options []ConsumeOption) consumeOptions {

@@ -2,6 +2,7 @@ package streams
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -9,7 +10,13 @@ import (
 	"github.com/memvigil/memvigil/testenv"
 )
 
-func TestMain(m *testing.M) { testenv.Main(m) }
+func TestMain(m *testing.M) {
+	if brokers, topic, ok := strings.Cut(os.Getenv(memberVariable), " "); ok {
+		fmt.Println(beMember(brokers, topic))
+		return
+	}
+	testenv.Main(m)
+}
 
 // hang is how long a test waits before it calls something stuck.
 const hang = time.Minute

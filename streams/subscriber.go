@@ -18,6 +18,8 @@ type SubscriberConfig struct {
 	// negative offset, reading starts at the committed offset, or else at the
 	// partition's start. An error ends the subscription.
 	Start func(ctx context.Context, topic string, claim Claim) (offset int64, err error)
+	// Prefer, if set, names the partitions for which this subscriber has state.
+	Prefer func() []int
 	// Batch makes one message, with no payload, stand for a fetched batch: see
 	// Records. A batch is either all replayed or all new.
 	Batch bool
@@ -65,7 +67,7 @@ func (s *subscriber) Subscribe(ctx context.Context, topic string) (<-chan *messa
 		err := s.log.Consume(ctx, s.config.Group, topic, func(claimed context.Context, claim Claim) error {
 			d := &delivery{log: s.log, config: s.config, topic: topic, claim: claim, out: out, stopped: ctx.Done()}
 			return d.run(claimed)
-		})
+		}, Prefer(s.config.Prefer))
 		if err != nil {
 			s.mu.Lock()
 			defer s.mu.Unlock()

@@ -121,15 +121,20 @@ func TestAReplayDoesNotMoveTheOffsetBack(t *testing.T) {
 
 func TestALostClaimEndsItsContexts(t *testing.T) {
 	onBoth(t, func(t *testing.T, log Log) {
-		topic := newTopic(t, log, 1)
+		topic := newTopic(t, log, 2)
 		must(t, log.Append(t.Context(), topic, texts(0, "a")))
 		started := make(chan context.Context, 8)
 		messages := subscribe(t, NewSubscriber(log, SubscriberConfig{
 			Group: topic,
-			Start: func(ctx context.Context, _ string, _ Claim) (int64, error) { started <- ctx; return -1, nil },
+			Start: func(ctx context.Context, _ string, claim Claim) (int64, error) {
+				if claim.Partition == 0 {
+					started <- ctx
+				}
+				return -1, nil
+			},
 		}), topic)
 		msg := receive(t, messages)
-		join(t, log, topic)
+		join(t, log, topic, prefer(0))
 		receive(t, receive(t, started).Done())
 		receive(t, msg.Context().Done())
 		msg.Ack() // a handler that finishes late still counts

@@ -32,13 +32,13 @@ func (a *App) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	a.closers = append(a.closers, a.log)
+	a.closers = append(a.closers, a.log, serveCheckpoints(a.cfg, a.log.Log))
 	for _, m := range a.members {
 		if err := a.outwait(ctx, func() error { return a.topology.Ensure(ctx, m.stage) }); err != nil {
 			return err
 		}
 	}
-	return nil
+	return a.bindSeal(ctx)
 }
 
 // outwait repeats op for as long as it fails for an outage, so that it does

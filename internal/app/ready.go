@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/memvigil/memvigil/streams"
 )
 
 // Ready returns nil while every role is doing its work, and else each reason why not.
@@ -12,7 +14,7 @@ func (a *App) Ready() error {
 	if err := a.notRunning(); err != nil {
 		return err
 	}
-	var reasons []error
+	reasons := []error{streams.Denied(a.log.Log)}
 	for _, m := range a.members {
 		if err := m.Ready(); err != nil {
 			reasons = append(reasons, fmt.Errorf("%s: %w", m.role, err))
