@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 )
@@ -17,9 +18,12 @@ const tether = `exec 3<&0; (read -r _ <&3; kill -s KILL 0) & exec "$@" </dev/nul
 type child struct {
 	process *os.Process
 	exited  chan struct{}
+	// state is set once exited is closed.
+	state *os.ProcessState
 }
 
-// startChild appends the command's output to the file logPath.
+// startChild appends the command's output to the file logPath. It leaves out
+// the caller's settings, which may name a real deployment.
 func startChild(logPath string, command ...string) (*child, error) {
 	log, err := os.OpenFile(logPath, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
@@ -27,6 +31,7 @@ func startChild(logPath string, command ...string) (*child, error) {
 	}
 	defer log.Close()
 	cmd := exec.Command("/bin/sh", append([]string{"-c", tether, "sh"}, command...)...)
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "MEMVIGIL_") })
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	// cmd holds the pipe open until Wait returns.
@@ -40,6 +45,7 @@ func startChild(logPath string, command ...string) (*child, error) {
 	go func() {
 		defer close(c.exited)
 		_ = cmd.Wait() // the log says why it ended
+		c.state = cmd.ProcessState
 	}()
 	return c, nil
 }

@@ -103,7 +103,7 @@ func (d *deployment) process(program string) *process {
 
 func (d *deployment) running() (all []*process) {
 	for _, p := range d.processes {
-		if p.cmd != nil {
+		if p.started {
 			all = append(all, p)
 		}
 	}

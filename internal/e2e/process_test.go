@@ -1,45 +1,31 @@
 package e2e
 
 import (
-	"fmt"
-	"io"
-	"math/rand/v2"
-	"net"
-	"net/http"
+	"context"
 	"os"
-	"os/exec"
-	"path/filepath"
-	"strconv"
-	"strings"
-	"sync"
 	"syscall"
 	"testing"
-	"time"
+
+	"github.com/memvigil/memvigil/testenv"
 )
 
-// process is a server that keeps its address and data folder across restarts.
+// process is a testenv.Process that fails the test when it misbehaves.
 type process struct {
-	t       *testing.T
-	program string
-	args    []string
-	url     string
-	data    string
-	log     string
-
-	cmd    *exec.Cmd
-	exited chan struct{}
+	*testenv.Process
+	t              *testing.T
+	program        string
+	args           []string
+	url, data, log string
+	// started is set from start until the test ends it.
+	started bool
 }
 
 func newProcess(t *testing.T, program string, args ...string) *process {
-	dir, address := t.TempDir(), freeAddress(t)
-	p := &process{t: t, program: program, url: "http://" + address, data: filepath.Join(dir, "data"), log: filepath.Join(dir, "log")}
-	p.args = append(args, "--data", p.data, "--listen", address)
+	server, err := testenv.NewProcess(t.TempDir())
+	must(t, err)
+	p := &process{Process: server, t: t, program: program, args: args, url: server.URL, data: server.Data, log: server.Log}
 	t.Cleanup(func() {
-		if p.cmd != nil {
-			_ = p.cmd.Process.Kill()
-			<-p.exited
-		}
-		if t.Failed() {
+		if p.Kill(); t.Failed() {
 			t.Logf("the end of the log of %s:\n%s", p.program, p.logTail())
 		}
 	})
@@ -48,17 +34,8 @@ func newProcess(t *testing.T, program string, args ...string) *process {
 
 func (p *process) start() {
 	p.t.Helper()
-	log, err := os.OpenFile(p.log, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
-	must(p.t, err)
-	defer log.Close()
-	cmd, exited := command(p.t, p.program, p.args...), make(chan struct{})
-	cmd.Stdout, cmd.Stderr = log, log
-	must(p.t, cmd.Start())
-	p.cmd, p.exited = cmd, exited
-	go func() {
-		_ = cmd.Wait()
-		close(exited)
-	}()
+	must(p.t, p.Start(command(p.t, p.program, p.args...).Args...))
+	p.started = true
 }
 
 // kill sends SIGKILL.
@@ -78,23 +55,27 @@ func (p *process) terminate() {
 func (p *process) signal(signal syscall.Signal) *os.ProcessState {
 	p.t.Helper()
 	p.mustBeAlive()
-	must(p.t, p.cmd.Process.Signal(signal))
-	select {
-	case <-p.exited:
-	case <-time.After(patience):
-		p.t.Fatalf("%s is still running after %s", p.program, signal)
+	must(p.t, p.Signal(signal))
+	return p.wait()
+}
+
+// wait returns how it ended.
+func (p *process) wait() *os.ProcessState {
+	p.t.Helper()
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	state, err := p.Wait(ctx)
+	if err != nil {
+		p.t.Fatalf("%s is still running: %v", p.program, err)
 	}
-	state := p.cmd.ProcessState
-	p.cmd = nil
+	p.started = false
 	return state
 }
 
 func (p *process) mustBeAlive() {
 	p.t.Helper()
-	select {
-	case <-p.exited:
-		p.t.Fatalf("%s stopped by itself: %s", p.program, p.cmd.ProcessState)
-	default:
+	if !p.Running() {
+		p.t.Fatalf("%s stopped by itself: %s", p.program, p.wait())
 	}
 }
 
@@ -102,16 +83,9 @@ func (p *process) mustBeAlive() {
 func (p *process) get(route string) (string, error) {
 	p.t.Helper()
 	p.mustBeAlive()
-	response, err := (&http.Client{Timeout: patience}).Get(p.url + route)
-	if err != nil {
-		return "", err
-	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	if err == nil && response.StatusCode != http.StatusOK {
-		err = fmt.Errorf("%s: %s", response.Status, body)
-	}
-	return string(body), err
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	return p.Get(ctx, route)
 }
 
 func (p *process) await(route string) {
@@ -125,39 +99,9 @@ func (p *process) await(route string) {
 // series returns the lines of a metric that has labels.
 func (p *process) series(metric string) []string {
 	p.t.Helper()
-	page, err := p.get("/metrics")
+	lines, err := p.Series(p.t.Context(), metric)
 	must(p.t, err)
-	var lines []string
-	for line := range strings.Lines(page) {
-		if strings.HasPrefix(line, metric+"{") {
-			lines = append(lines, strings.TrimSpace(line))
-		}
-	}
 	return lines
 }
 
-func (p *process) logTail() string {
-	const lines = 40
-	text, _ := os.ReadFile(p.log)
-	all := strings.Split(string(text), "\n")
-	return strings.Join(all[max(0, len(all)-lines):], "\n")
-}
-
-var givenPorts sync.Map
-
-// freeAddress stays below the ports that the system gives to outgoing
-// connections, one of which could take the port while its server is dead.
-func freeAddress(t *testing.T) string {
-	for range 100 {
-		address := "127.0.0.1:" + strconv.Itoa(20000+rand.IntN(10000))
-		if _, given := givenPorts.LoadOrStore(address, true); given {
-			continue
-		}
-		if listener, err := net.Listen("tcp", address); err == nil {
-			must(t, listener.Close())
-			return address
-		}
-	}
-	t.Fatal("no free port")
-	return ""
-}
+func (p *process) logTail() string { return p.LogTail() }
