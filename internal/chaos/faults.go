@@ -1,0 +1,163 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/memvigil/memvigil/internal/pause"
+)
+
+const (
+	// pauseFor is twice the group's default time-out.
+	pauseFor = 12 * time.Second
+	// fullFor is each of the three stages of a full disk.
+	fullFor = 6 * time.Second
+	// brokerAwayFor, at the least, is past the time that the others take to notice.
+	brokerAwayFor = 10 * time.Second
+)
+
+func (r *run) inflict(ctx context.Context, faults []fault) error {
+	for _, f := range faults {
+		if err := pause.For(ctx, f.after); err != nil {
+			return err
+		}
+		r.faults[f.kind]++
+		slog.Info("fault", "what", f.String(), "kills", r.faults[faultKill])
+		do := map[string]func(context.Context, fault) error{
+			faultKill: r.kill, faultDeath: r.death, faultPause: r.freeze, faultWipe: r.wipe, faultDisk: r.fillDisk, faultBroker: r.loseBroker,
+		}[f.kind]
+		if err := do(ctx, f); err != nil {
+			return fmt.Errorf("%s: %w", f, err)
+		}
+	}
+	return nil
+}
+
+// kill does not wait for a recovery, and so often lands in one.
+func (r *run) kill(ctx context.Context, f fault) error {
+	m := r.members[f.target]
+	if err := await(ctx, "it runs", m.alive); err != nil {
+		return err
+	}
+	m.kill()
+	m.note("killed")
+	m.startIn(f.down)
+	return nil
+}
+
+func (r *run) wipe(ctx context.Context, f fault) error {
+	m := r.members[f.target]
+	if err := await(ctx, "it runs", m.alive); err != nil {
+		return err
+	}
+	m.kill()
+	m.note("killed and wiped")
+	defer m.startIn(f.down)
+	return m.wipe()
+}
+
+// death leaves a detector dead until the other answers for every partition, and times that.
+func (r *run) death(ctx context.Context, f fault) error {
+	if err := r.awaitHealthy(ctx); err != nil {
+		return err
+	}
+	m, began := r.members[f.target], time.Now()
+	m.kill()
+	m.note("killed, until the other has taken over")
+	defer m.startIn(0)
+	if err := await(ctx, "every partition is answered", r.probe); err != nil {
+		return err
+	}
+	r.takeovers = append(r.takeovers, time.Since(began))
+	return nil
+}
+
+// freeze makes a zombie: a process that wakes after its work has gone to the other.
+func (r *run) freeze(ctx context.Context, f fault) error {
+	m := r.members[f.target]
+	if err := await(ctx, "it is ready", m.ready); err != nil {
+		return err
+	}
+	m.note("paused")
+	if err := m.Signal(syscall.SIGSTOP); err != nil {
+		return err
+	}
+	err := pause.For(ctx, pauseFor)
+	m.note("resumed")
+	return errors.Join(err, m.Signal(syscall.SIGCONT))
+}
+
+// fillDisk has a process run on a full disk, then take over the other's work
+// there, and then start there. It may stop meanwhile, and must recover afterwards.
+func (r *run) fillDisk(ctx context.Context, f fault) error {
+	if err := r.awaitHealthy(ctx); err != nil {
+		return err
+	}
+	m, other := r.members[f.target], r.members[f.target^1]
+	before := refusals(m)
+	m.excuse(true)
+	m.note("disk filled")
+	free, err := m.disk.fill(ctx)
+	if err != nil {
+		return err
+	}
+	err = strain(ctx, m, other)
+	if err == nil && refusals(m) == before {
+		err = errors.New("its log does not say that the disk is full")
+	}
+	m.note("disk freed")
+	if err := errors.Join(err, free()); err != nil {
+		return err
+	}
+	defer m.excuse(false)
+	return r.awaitHealthy(ctx)
+}
+
+func strain(ctx context.Context, m, other *member) error {
+	if err := errors.Join(pause.For(ctx, fullFor), other.terminate(ctx)); err != nil {
+		return err
+	}
+	other.startIn(fullFor / 2)
+	if err := pause.For(ctx, fullFor); err != nil {
+		return err
+	}
+	m.kill()
+	m.note("killed on the full disk")
+	m.startIn(0)
+	return pause.For(ctx, fullFor)
+}
+
+// refusals counts the times that a member has logged a full disk.
+func refusals(m *member) int {
+	text, _ := os.ReadFile(m.Log)
+	return bytes.Count(text, []byte(syscall.ENOSPC.Error()))
+}
+
+// loseBroker wants the pipeline to work on two brokers.
+func (r *run) loseBroker(ctx context.Context, f fault) error {
+	// With a second copy missing, acknowledged records could rightly be lost.
+	if err := await(ctx, "the brokers are in sync", r.cluster.InSync); err != nil {
+		return err
+	}
+	back := time.Now().Add(brokerAwayFor)
+	r.cluster.Kill(f.target)
+	r.saveBrokerLog(f.target)
+	if f.wiped {
+		if err := r.cluster.Wipe(ctx, f.target); err != nil {
+			return err
+		}
+	}
+	if err := r.inflict(ctx, f.meanwhile); err != nil {
+		return err
+	}
+	if err := errors.Join(pause.For(ctx, time.Until(back)), r.awaitHealthy(ctx)); err != nil {
+		return err
+	}
+	return r.cluster.Start(ctx, f.target)
+}
