@@ -65,6 +65,9 @@ func summary(cfg config.Config) string {
 	if cfg.Vault != nil {
 		line("vault", "%s", vaultText(*cfg.Vault))
 	}
+	if cfg.Secret != nil {
+		line("secret", "%s", secretText(cfg.Secret))
+	}
 	for _, token := range cfg.Tokens {
 		line("token", "%s: %s", token.File, token.Grant.Role)
 	}

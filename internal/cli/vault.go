@@ -26,10 +26,14 @@ type VaultPlace struct {
 	Output
 }
 
-func (p VaultPlace) settings() (config.Vault, error) {
+func (p VaultPlace) load() (config.Config, error) {
 	src := Place{Config: p.Config}.source()
 	src.NoSecrets = true
-	cfg, err := config.Load(src)
+	return config.Load(src)
+}
+
+func (p VaultPlace) settings() (config.Vault, error) {
+	cfg, err := p.load()
 	switch {
 	case err != nil:
 		return config.Vault{}, err

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unicode/utf16"
 
+	"github.com/memvigil/memvigil/internal/seal"
 	"github.com/memvigil/memvigil/internal/vault"
 	"github.com/memvigil/memvigil/schemas"
 )
@@ -51,7 +52,7 @@ func (c *VaultShow) Run(console *Console) error {
 	if err != nil {
 		return err
 	}
-	all, erased, err := v.Holdings(c.Store, c.Key)
+	all, erased, err := c.holdings(v)
 	switch {
 	case err != nil:
 		return err
@@ -73,6 +74,23 @@ func (c *VaultShow) Run(console *Console) error {
 		}
 	}
 	return nil
+}
+
+// holdings have their hashes as verdicts and incidents show them.
+func (c *VaultShow) holdings(v *vault.Vault) (all []vault.Holding, erased schemas.Time, _ error) {
+	cfg, err := c.load()
+	if err != nil {
+		return nil, 0, err
+	}
+	key, err := seal.Load(cfg.Secret)
+	if err != nil {
+		return nil, 0, err
+	}
+	all, erased, err = v.Holdings(c.Store, c.Key)
+	for i := range all {
+		all[i].Hash = key.Hash(all[i].Hash)
+	}
+	return all, erased, err
 }
 
 func (c *VaultShow) wants(h vault.Holding) bool {

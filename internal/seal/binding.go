@@ -25,6 +25,8 @@ type binding struct {
 
 func (k *Key) binding() binding { return binding{format, k.Fingerprint(), k.HidesNames()} }
 
+func (b binding) encode() []byte { return must(json.Marshal(b)) }
+
 func (b binding) String() string {
 	if b.Fingerprint == "" {
 		return "no secret key"
@@ -46,7 +48,7 @@ func (k *Key) Bind(ctx context.Context, t topology.Topology) error {
 			first = new(k.binding())
 		}
 		// Another process may be doing the same, so what counts is read back.
-		if err := t.Log.Append(ctx, t.Name(topology.Seal), []streams.Record{{Value: must(json.Marshal(first))}}); err != nil {
+		if err := t.Log.Append(ctx, t.Name(topology.Seal), []streams.Record{{Value: first.encode()}}); err != nil {
 			return fmt.Errorf("append to %s: %w", t.Name(topology.Seal), err)
 		}
 	}

@@ -76,23 +76,25 @@ func (r *report) clock(name string, limit time.Duration, ask func() (time.Time, 
 	}
 }
 
-// CheckLog checks the brokers, their topics and their clock.
+// CheckLog checks the brokers, their topics, the secret key and the clock.
 func CheckLog(ctx context.Context, cfg config.Config) []Check {
 	var r report
 	if len(cfg.Kafka.Brokers) == 0 {
 		r.ok("brokers", "none: the log is embedded")
+		r.secret(ctx, cfg.Secret, topology.Topology{})
 		return r.checks
 	}
 	log, err := app.OpenKafka(ctx, cfg)
 	if err != nil {
 		r.add("brokers", Fault, err.Error(), "start Kafka, or mend kafka.brokers, kafka.tls or kafka.sasl")
-		r.unchecked("no broker can be reached", "topics", "broker clock")
+		r.unchecked("no broker can be reached", "topics", "secret", "broker clock")
 		return r.checks
 	}
 	defer func() { _ = log.Close() }()
 	r.ok("brokers", "the cluster answers")
-	t := topology.Topology{Prefix: cfg.TopicPrefix, Partitions: cfg.Partitions}
+	t := topology.Topology{Log: log, Prefix: cfg.TopicPrefix, Partitions: cfg.Partitions}
 	r.topics(ctx, log, t.Topics(topology.Ingest, topology.Detector, topology.Reconciler))
+	r.secret(ctx, cfg.Secret, t)
 	r.clock("broker clock", cfg.MaxSkew(), func() (time.Time, error) {
 		// Asking for the time would create the topic.
 		if _, err := streams.CheckTopic(ctx, log, streams.Topic{Name: app.ClockTopic(cfg)}); err != nil {
