@@ -14,7 +14,7 @@ PYTHON_SOURCE = $(shell find . \( -name '.?*' -o -name tests -o -name testdata \
 # Only these know the flag -soak.
 SOAK_PACKAGES = $(sort $(dir $(shell grep -rlE --include='*_test.go' 'flag\.Bool.*"soak"' .)))
 
-.PHONY: build test test-go test-python soak soak-go soak-python lint lint-go lint-python python-env bench
+.PHONY: build test test-go test-python soak soak-go soak-python lint lint-go lint-python python-env sim chaos fuzz bench
 
 build:
 	go build -o bin/ ./cmd/...
@@ -67,6 +67,21 @@ lint-python: python-env
 	cd $(PYTHON_PROJECT) && "$(PYTHON_ENV)/bin/ruff" check --config pyproject.toml $(abspath $(PYTHON_FILES))
 	MYPYPATH=$(PYTHON_PROJECT)/src "$(PYTHON_ENV)/bin/mypy" --strict --explicit-package-bases \
 		--config-file $(PYTHON_PROJECT)/pyproject.toml --cache-dir "$(CACHE)/mypy" $(PYTHON_SOURCE)
+
+# The tests run 300 of the simulator's seeds.
+SEEDS ?= 100000
+sim:
+	go test -count 1 -timeout 0 -v -run TestSeeds ./testenv/sim -seeds $(SEEDS)
+
+# Needs root, to mount the disks that it fills. Give flags as CHAOS='--seed 2'.
+chaos:
+	go run ./internal/chaos $(CHAOS)
+
+FUZZTIME ?= 30s
+fuzz:
+	@set -e; grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z0-9_]*' . | while IFS=': ' read -r file _ target; do \
+		echo "$$target"; go test "$$(dirname "$$file")" -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 2s; \
+	done
 
 bench: python-env
 	go run ./bench
