@@ -73,6 +73,9 @@ func (b *body) parse(ctx context.Context, source io.Reader) *refusal {
 		if err != nil {
 			return b.explain(err, line)
 		}
+		if refused := b.role.checkLease(ctx, b.grant, e, line); refused != nil {
+			return refused
+		}
 		if refused := b.checkCycle(ctx, e, line); refused != nil {
 			return refused
 		}
