@@ -84,6 +84,10 @@ func (j *Judge) forgetFailed(o *Observation) bool {
 		// It has been written anew, and the intent may be in a spool.
 		return false
 	}
+	if r.Failed == 0 && j.delegatedSince(max(k.Verified, r.At)) {
+		// Whoever held the delegation may have written it again.
+		return false
+	}
 	if r.Failed == 0 {
 		r.Failed = j.now()
 	}

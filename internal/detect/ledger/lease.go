@@ -103,3 +103,13 @@ func (j *Judge) leasedSince(since instant) bool {
 		return at >= since && at <= j.now() && j.governing(at).lease == nil
 	})
 }
+
+// delegatedSince reports whether a delegation of one of the key's prefixes has ended since then.
+func (j *Judge) delegatedSince(since instant) bool {
+	for g := range j.grants {
+		if slices.ContainsFunc(g.Delegations, func(t term) bool { return t.Until > since && t.Until <= j.now() }) {
+			return true
+		}
+	}
+	return false
+}
