@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"os"
 	"path/filepath"
 	"strconv"
 	"sync"
@@ -29,7 +30,7 @@ func (r *Role) claim(ctx context.Context, _ string, claim streams.Claim) (int64,
 	}
 	id := r.identity
 	id.Partition = claim.Partition
-	store, err := r.OpenState(filepath.Join(r.dir, strconv.Itoa(claim.Partition)), id)
+	store, err := r.OpenState(r.folder(claim.Partition), id)
 	if err != nil {
 		return 0, err
 	}
@@ -44,6 +45,26 @@ func (r *Role) claim(ctx context.Context, _ string, claim streams.Claim) (int64,
 	r.mu.Unlock()
 	context.AfterFunc(ctx, func() { r.release(p) })
 	return next, nil
+}
+
+func (r *Role) folder(partition int) string { return filepath.Join(r.dir, strconv.Itoa(partition)) }
+
+// local returns the partitions that have state on this disk.
+func (r *Role) local() (partitions []int) {
+	for n := range r.topology.Partitions {
+		if _, err := os.Stat(r.folder(n)); err == nil {
+			partitions = append(partitions, n)
+		}
+	}
+	return partitions
+}
+
+// discard removes every partition's state. None may be open.
+func (r *Role) discard() (err error) {
+	for _, n := range r.local() {
+		err = errors.Join(err, os.RemoveAll(r.folder(n)))
+	}
+	return err
 }
 
 func (r *Role) partition(number int) *partition {

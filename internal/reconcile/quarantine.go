@@ -31,7 +31,7 @@ func loadQuarantine(store *state.Store) (*quarantine, error) {
 	q := &quarantine{store: store, summary: summary{Marks: topology.Marks{}}}
 	if saved := store.Get(summaryKey); saved != nil {
 		if err := json.Unmarshal(saved, &q.summary); err != nil {
-			return nil, fmt.Errorf("the state is damaged; delete it to have it recomputed: %w", err)
+			return nil, fmt.Errorf("%w: its summary is unreadable: %w", state.ErrDamaged, err)
 		}
 	}
 	return q, store.Err()

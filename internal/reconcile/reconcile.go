@@ -3,6 +3,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,10 +15,14 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message/router/middleware"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/memvigil/memvigil/internal/room"
 	"github.com/memvigil/memvigil/state"
 	"github.com/memvigil/memvigil/streams"
 	"github.com/memvigil/memvigil/topology"
 )
+
+// maxRecoveries of damaged state are made in one run. More is a bad disk.
+const maxRecoveries = 3
 
 // Role is one member of the reconcilers' group.
 type Role struct {
@@ -26,6 +31,7 @@ type Role struct {
 
 	topology  topology.Topology
 	dir       string
+	room      *room.Keeper
 	publisher message.Publisher
 	status    *status
 	identity  state.Identity
@@ -38,16 +44,16 @@ type Role struct {
 func New(t topology.Topology, dir string, reg prometheus.Registerer) *Role {
 	return &Role{
 		OpenState: state.Open,
-		topology:  t, dir: dir, publisher: streams.NewPublisher(t.Log), status: newStatus(reg),
+		topology:  t, dir: dir, room: &room.Keeper{Dir: dir}, publisher: streams.NewPublisher(t.Log), status: newStatus(reg),
 		identity:   state.Identity{Topic: t.Name(topology.Verdicts), Partitions: t.Partitions},
 		partitions: map[int]*partition{},
 	}
 }
 
 // Ready returns nil once this reconciler has partitions, and has restored them all.
-func (r *Role) Ready() error { return r.status.ready() }
+func (r *Role) Ready() error { return cmp.Or(r.room.Err(), r.status.ready()) }
 
-// Run works until ctx ends. It waits out an outage, however long.
+// Run works until ctx ends. It waits out an outage or a full disk, however long.
 func (r *Role) Run(ctx context.Context) error {
 	err := topology.Retry(ctx, "reach the log", func() (err error) {
 		r.identity.Log, err = r.topology.Log.ID(ctx)
@@ -59,11 +65,23 @@ func (r *Role) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer r.releaseAll()
-	return r.route(ctx)
+	return r.room.Run(ctx, func(ctx context.Context) error {
+		for recoveries := 0; ; recoveries++ {
+			err := r.route(ctx)
+			if !errors.Is(err, state.ErrDamaged) || recoveries == maxRecoveries {
+				return err
+			}
+			// Holds are few beside events, so no partition is worth keeping.
+			slog.Warn("recomputing the reconciler's damaged state", "error", err)
+			if err := r.discard(); err != nil {
+				return err
+			}
+		}
+	})
 }
 
 func (r *Role) route(ctx context.Context) error {
+	defer r.releaseAll()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	// Run's caller reports the errors, and the rest is Watermill's chatter.
@@ -73,7 +91,7 @@ func (r *Role) route(ctx context.Context) error {
 	router.AddMiddleware(stopOnError(failed, stop), middleware.Recoverer)
 
 	verdicts := streams.NewSubscriber(r.topology.Log, streams.SubscriberConfig{
-		Group: r.topology.Name(topology.Reconciler.Name), Start: r.claim, Batch: true,
+		Group: r.topology.Name(topology.Reconciler.Name), Start: r.claim, Prefer: r.local, Batch: true,
 	})
 	router.AddConsumerHandler("quarantine", r.identity.Topic, verdicts, r.handle)
 
