@@ -24,12 +24,16 @@ type Pipeline struct {
 	seq        int64
 	// feedback waits to be applied, oldest first.
 	feedback []*schemas.Feedback
+
+	// Record, if it is set, gets each input as its partition's log would hold it, and all that it caused.
+	Record func(partition int, input schemas.Message, outputs []schemas.Message) error
 }
 
 type partition struct {
-	state *state.Store
-	rules *detect.Partition
-	next  int64
+	state  *state.Store
+	rules  *detect.Partition
+	next   int64
+	number int
 }
 
 // Open returns a pipeline with its state in dir, which gives emit each verdict and answer.
@@ -40,7 +44,7 @@ func Open(dir string, partitions int, emit func(schemas.Message) error) (*Pipeli
 		if err != nil {
 			return nil, errors.Join(err, p.Close())
 		}
-		part := &partition{state: store, next: store.Next()}
+		part := &partition{state: store, next: store.Next(), number: n}
 		p.partitions = append(p.partitions, part)
 		if part.rules, err = detect.Open(store, n, partitions); err != nil {
 			return nil, errors.Join(err, p.Close())
@@ -62,14 +66,19 @@ func (p *Pipeline) Append(e *schemas.Event) error {
 	if err := p.Advance(e.At); err != nil {
 		return err
 	}
-	e.Stamp.Appended = p.clock
+	if e.Stamp.Appended = p.clock; !e.Type.Keyed() {
+		p.seq++
+		e.Stamp.Seq = p.seq
+	}
+	return p.Place(e)
+}
+
+// Place judges an event that is stamped already. Advance must have reached its stamp.
+func (p *Pipeline) Place(e *schemas.Event) error {
 	targets := p.partitions
 	if e.Type.Keyed() {
 		n := streams.PartitionOf(e.Key, len(targets))
 		targets = targets[n : n+1]
-	} else {
-		p.seq++
-		e.Stamp.Seq = p.seq
 	}
 	for _, part := range targets {
 		if err := p.apply(part, e); err != nil {
@@ -130,6 +139,11 @@ func (p *Pipeline) apply(part *partition, input schemas.Message) error {
 	outputs, err := part.rules.Apply(input, part.next)
 	if err = errors.Join(err, part.state.Err()); err != nil {
 		return err
+	}
+	if p.Record != nil {
+		if err := p.Record(part.number, input, outputs); err != nil {
+			return err
+		}
 	}
 	for _, output := range outputs {
 		switch o := output.(type) {
