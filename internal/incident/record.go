@@ -3,7 +3,12 @@
 // their own and agree.
 package incident
 
-import "github.com/memvigil/memvigil/schemas"
+import (
+	"slices"
+	"strings"
+
+	"github.com/memvigil/memvigil/schemas"
+)
 
 // format numbers the records. Steps and requests name incidents by number, so a
 // change to how findings are grouped must apply only to records of a new format.
@@ -54,6 +59,8 @@ type Request struct {
 	Incident string `json:"incident,omitempty"`
 	Store    string `json:"store,omitempty"`
 	Key      string `json:"key,omitempty"`
+	// Within keeps it to what its credential may touch, whatever has joined the incident.
+	Within *Bounds `json:"within,omitempty"`
 	// RestoredTo limits an accept to what the ledger held then.
 	RestoredTo schemas.Time `json:"restored_to,omitempty"`
 
@@ -65,6 +72,17 @@ type Request struct {
 	Descendants []Target `json:"descendants,omitempty"`
 	// More means that another part follows. Nothing is done before the last.
 	More bool `json:"more,omitempty"`
+}
+
+// Bounds are stores and prefixes of keys. An empty list is all of them.
+type Bounds struct {
+	Stores   []string `json:"stores,omitempty"`
+	Prefixes []string `json:"prefixes,omitempty"`
+}
+
+func (b *Bounds) cover(t Target) bool {
+	return b == nil || (len(b.Stores) == 0 || slices.Contains(b.Stores, t.Store)) &&
+		(len(b.Prefixes) == 0 || slices.ContainsFunc(b.Prefixes, func(prefix string) bool { return strings.HasPrefix(t.Key, prefix) }))
 }
 
 // What the reconciler can do.

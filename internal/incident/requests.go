@@ -105,6 +105,8 @@ func (f *fold) sweep() {
 // hand gives a request to an item, if it concerns it.
 func (f *fold) hand(r *Request, p *Progress, i *Item) {
 	switch {
+	case !r.Within.cover(i.Target):
+		return
 	case r.Op == AskUndo && i.Changed == nil && !i.Aside && i.Work.Begun == nil:
 		return
 	case r.Op != AskUndo && i.over(), r.Op == AskAccept && i.Erase != "" && i.State != StateEscalated, r.RestoredTo != 0 && !i.Strays():

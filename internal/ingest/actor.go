@@ -73,14 +73,15 @@ func madeBy(ctx context.Context, p *incident.Progress) bool {
 	return p.Actor == who.credential || strings.HasPrefix(p.Actor, who.credential+claims)
 }
 
-// notingSink records who sent each resolve. The note goes first, so that no
-// crash leaves an acceptance that nobody is named for.
+// notingSink counts events against their sender's rate, and records who sent each
+// resolve. The note goes first, so that no crash leaves an acceptance that nobody is named for.
 type notingSink struct {
 	topology topology.Topology
 	next     inbound.Sink
 }
 
 func (s notingSink) Append(ctx context.Context, events ...*schemas.Event) error {
+	charge(ctx, len(events))
 	var notes []incident.Record
 	for _, e := range events {
 		if e.Type != schemas.TypeResolve {

@@ -118,7 +118,7 @@ func TestARefusedAuditSendsNothing(t *testing.T) {
 		status             int
 		text               string
 	}{
-		{agent, "store=notes&root=r", "", 403, "may not send"},
+		{agent, "store=notes&root=r", "", 403, "only for the role control"},
 		{control, "store=other&root=r", "", 403, "is not among"},
 		{control, "root=r", "", 400, "store: is required"},
 		{control, "store=notes", "", 400, "give its rows or a root"},

@@ -2,8 +2,10 @@ package ingest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,40 +15,34 @@ import (
 	"github.com/memvigil/memvigil/internal/ingest/access"
 )
 
-// route serves an authenticated request, or says why not before it has replied.
-type route func(http.ResponseWriter, *http.Request, access.Grant) *refusal
-
 // Handler serves the routes under /v1/.
 func (r *Role) Handler() http.Handler {
-	mux := http.NewServeMux()
-	r.mount(mux, http.MethodPost, "/v1/events", r.postEvents)
-	r.mount(mux, http.MethodGet, "/v1/verdicts", r.getVerdicts)
-	r.mount(mux, http.MethodGet, "/v1/quarantine", r.getQuarantine)
-	r.mount(mux, http.MethodGet, "/v1/trace", r.getTrace)
-	r.mount(mux, http.MethodGet, "/v1/trust/dry-run", r.getDryRun)
-	r.mount(mux, http.MethodPost, "/v1/baseline", r.postBaseline)
-	r.mount(mux, http.MethodPost, "/v1/audit", r.postAudit)
-	r.mount(mux, http.MethodGet, "/v1/incidents", r.getIncidents)
-	r.mount(mux, http.MethodGet, "/v1/incidents/{id}", r.getIncident)
-	r.mount(mux, http.MethodPost, "/v1/requests", r.postRequest)
-	r.mount(mux, http.MethodGet, "/v1/requests/{id}", r.getProgress)
-	r.mount(mux, http.MethodGet, "/v1/requests/{id}/items", r.getRequestItems)
-	r.mount(mux, http.MethodPost, "/v1/maintenance/begin", r.postMaintenanceBegin)
-	r.mount(mux, http.MethodPost, "/v1/maintenance/end", r.postMaintenanceEnd)
-	r.mount(mux, http.MethodGet, "/v1/protection", r.getProtection)
-	r.mount(mux, http.MethodPost, "/v1/protect", r.postProtect)
+	mux, byPath := http.NewServeMux(), map[string][]route{}
+	var names []string
+	for _, rt := range r.routes() {
+		byPath[rt.path], names = append(byPath[rt.path], rt), append(names, rt.String())
+	}
+	for path, routes := range byPath {
+		r.mount(mux, path, routes)
+	}
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
-		refuse(http.StatusNotFound, "no such route: there are POST /v1/events, /v1/baseline, /v1/audit, /v1/requests, /v1/protect, /v1/maintenance/begin and /v1/maintenance/end; "+
-			"and GET /v1/verdicts, /v1/quarantine, /v1/protection, /v1/trace, /v1/trust/dry-run, /v1/incidents, /v1/incidents/ID, /v1/requests/ID and /v1/requests/ID/items").write(w)
+		refuse(http.StatusNotFound, "no such route: there are "+strings.Join(names, ", ")).write(w)
 	})
 	return mux
 }
 
-func (r *Role) mount(mux *http.ServeMux, method, path string, serve route) {
+func (r *Role) mount(mux *http.ServeMux, path string, routes []route) {
+	var methods []string
+	for _, rt := range routes {
+		methods = append(methods, rt.method)
+	}
 	handler := func(w http.ResponseWriter, req *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
-		if refused := r.admit(w, req, method, serve); refused != nil {
+		if i := slices.Index(methods, req.Method); i < 0 {
+			w.Header().Set("Allow", strings.Join(methods, ", "))
+			refuse(http.StatusMethodNotAllowed, "this route takes only "+strings.Join(methods, " and ")).write(w)
+		} else if refused := r.admit(w, req, routes[i]); refused != nil {
 			refused.write(w)
 		}
 	}
@@ -54,35 +50,33 @@ func (r *Role) mount(mux *http.ServeMux, method, path string, serve route) {
 	mux.Handle(path, promhttp.InstrumentHandlerCounter(counter, http.HandlerFunc(handler)))
 }
 
-func (r *Role) admit(w http.ResponseWriter, req *http.Request, method string, serve route) *refusal {
-	if req.Method != method {
-		w.Header().Set("Allow", method)
-		return refuse(http.StatusMethodNotAllowed, "this route takes only "+method)
+func (r *Role) admit(w http.ResponseWriter, req *http.Request, rt route) *refusal {
+	login, refused := r.gate.login(req)
+	if refused == nil {
+		refused = rt.allow(login.Grant)
 	}
-	scheme, token, _ := strings.Cut(req.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		return refuse(http.StatusUnauthorized, `a token is required: send the header "Authorization: Bearer TOKEN"`)
+	ctx := context.WithValue(req.Context(), meterKey{}, login.Meter)
+	if refused == nil && login.Grant.Has(access.Control) {
+		ctx, refused = withActor(ctx, login.Name, req.Header)
 	}
-	token = strings.TrimSpace(token)
-	grant, ok := r.gate.keyring.Lookup(token)
-	if !ok {
-		return refuse(http.StatusUnauthorized, "this server does not know the token")
-	}
-	ctx, refused := req.Context(), (*refusal)(nil)
-	if grant.Has(access.Control) {
-		if ctx, refused = withActor(ctx, r.gate.keyring.Name(token), req.Header); refused != nil {
-			return refused
-		}
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(r.life, cancel)()
-	if refused := r.awaitStart(ctx); refused != nil {
+	if refused != nil {
 		return refused
 	}
-	refused = serve(w, req.WithContext(ctx), grant)
-	if refused != nil && refused.retryable() && ctx.Err() != nil {
-		return unavailable(errStopping)
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(r.life, func() { cancel(nil) })()
+	// A change that was let in is finished: only reading can go on without end.
+	if login.Recheck != nil && rt.method == http.MethodGet {
+		go watchLogin(ctx, login.Recheck, cancel)
+	}
+	if refused = r.awaitStart(ctx); refused == nil {
+		refused = rt.serve(w, req.WithContext(ctx), login.Grant)
+		if refused != nil && refused.retryable() && ctx.Err() != nil {
+			refused = unavailable(errStopping)
+		}
+	}
+	if ended, ok := errors.AsType[lapsed](context.Cause(ctx)); ok && refused != nil {
+		return r.gate.turnAway(ended.error)
 	}
 	return refused
 }

@@ -71,9 +71,6 @@ func (r *Role) getIncident(w http.ResponseWriter, req *http.Request, grant acces
 
 // openBook takes a listing's place, and waits for the book.
 func (r *Role) openBook(w http.ResponseWriter, req *http.Request, grant access.Grant, known []string) (q query, leave func(), refused *refusal) {
-	if !grant.Has(access.Control) {
-		return q, nil, refuse(http.StatusForbidden, "only the role control may list incidents")
-	}
 	if q, refused = parseQuery(req.URL.RawQuery, known, grant); refused == nil {
 		refused = r.listings.take(req.Context(), r.limits.queueWait, "listings")
 	}

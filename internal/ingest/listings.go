@@ -23,17 +23,10 @@ type source struct {
 }
 
 func (r *Role) getVerdicts(w http.ResponseWriter, req *http.Request, grant access.Grant) *refusal {
-	if !grant.Has(access.Control) {
-		return refuse(http.StatusForbidden, "only the role control may list verdicts")
-	}
 	return r.list(w, req, grant, source{verdictParameters, r.view.AwaitVerdicts, r.view.Verdicts, false})
 }
 
-// getQuarantine is closed to feeds: whoever can alter a store is not told what was noticed.
 func (r *Role) getQuarantine(w http.ResponseWriter, req *http.Request, grant access.Grant) *refusal {
-	if !grant.Has(access.Control) && !grant.Has(access.Agent) {
-		return refuse(http.StatusForbidden, "only the roles control and agent may list the quarantine")
-	}
 	return r.list(w, req, grant, source{quarantineParameters, r.view.AwaitHolds, r.view.Holds, true})
 }
 
@@ -56,19 +49,29 @@ func (r *Role) list(w http.ResponseWriter, req *http.Request, grant access.Grant
 	if err != nil {
 		return refuseField(http.StatusBadRequest, "cursor", err.Error())
 	}
-	if from.blind {
-		if err := r.warnOfBlindness(w.Header(), q.filter); err != nil {
+	// An agent needs to know what is held, and not when nobody is watching.
+	if grant.Reviews() {
+		if err := r.warnOfBlindSpots(w.Header(), grant, q.filter, from.blind); err != nil {
 			return unavailable(err)
 		}
 	}
-	for _, name := range r.Unprotected() {
-		if grant.CoversStore(name) && (q.filter.Store == "" || q.filter.Store == name) {
-			w.Header().Add(unprotectedHeader, url.PathEscape(name))
-		}
-	}
-	r.warnOfFeeds(w.Header(), grant, q.filter.Store)
 	s := newStream(r, w, q)
 	s.warned = r.warnOfDetector(ctx, w.Header())
-	s.run(req.Context(), func() error { return s.copy(req.Context(), listing) })
+	s.run(req.Context(), func() error { return s.copy(req.Context(), redacted{listing, grant}) })
+	return nil
+}
+
+func (r *Role) warnOfBlindSpots(header http.Header, grant access.Grant, filter view.Filter, blind bool) error {
+	if blind {
+		if err := r.warnOfBlindness(header, filter); err != nil {
+			return err
+		}
+	}
+	for _, name := range r.Unprotected() {
+		if grant.CoversStore(name) && (filter.Store == "" || filter.Store == name) {
+			header.Add(unprotectedHeader, url.PathEscape(name))
+		}
+	}
+	r.warnOfFeeds(header, grant, filter.Store)
 	return nil
 }

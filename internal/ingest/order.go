@@ -43,7 +43,10 @@ func (r *Role) checkOrder(ctx context.Context, request *incident.Request, grant 
 	case !found:
 		return nothingToDo(request)
 	}
-	// What joins the incident before the request lands is then within the grant too.
+	// What joins the incident before the request lands is covered only if it is within the grant too.
+	if grant.Bound() {
+		request.Within = &incident.Bounds{Stores: grant.Stores(), Prefixes: grant.Prefixes()}
+	}
 	if len(stores) == 1 && len(grant.Stores()) > 0 {
 		request.Store = stores[0]
 	}
@@ -65,7 +68,7 @@ func nothingToDo(request *incident.Request) *refusal {
 
 // reach reports whether the request concerns any item.
 func (r *Role) reach(ctx context.Context, request *incident.Request, grant access.Grant) (found bool, err error) {
-	in, bound := scope{grant, request.Store, request.Key}, isBound(grant)
+	in, bound := scope{grant, request.Store, request.Key}, grant.Bound()
 	look := func(items []*incident.Item) error {
 		for _, item := range items {
 			if item == nil || !in.has(item) || !concerns(request.Op, item) {
@@ -120,5 +123,3 @@ func concerns(op string, item *incident.Item) bool {
 		return !incident.Ended(item.State)
 	}
 }
-
-func isBound(grant access.Grant) bool { return len(grant.Stores()) > 0 || !grant.CoversKey("") }

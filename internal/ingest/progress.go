@@ -70,9 +70,6 @@ func joined(p *incident.Progress, item *incident.Item) bool {
 }
 
 func (r *Role) openRequest(req *http.Request, grant access.Grant, known []string) (q query, progress *incident.Progress, refused *refusal) {
-	if !grant.Has(access.Control) {
-		return q, nil, refuse(http.StatusForbidden, "only the role control may ask about requests")
-	}
 	if known == nil && req.URL.RawQuery != "" {
 		return q, nil, refuse(http.StatusBadRequest, "this route takes no parameters")
 	}
@@ -94,7 +91,7 @@ func (r *Role) findProgress(ctx context.Context, id string, grant access.Grant) 
 	switch {
 	case err != nil:
 		return nil, unavailable(err)
-	case progress == nil, isBound(grant) && !madeBy(ctx, progress):
+	case progress == nil, grant.Bound() && !madeBy(ctx, progress):
 		return nil, refuse(http.StatusNotFound, fmt.Sprintf("there is no request %.64q", id))
 	}
 	return progress, nil

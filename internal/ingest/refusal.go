@@ -2,12 +2,20 @@ package ingest
 
 import (
 	"encoding/json"
+	"math"
 	"net/http"
+	"strconv"
+	"time"
 )
+
+const maxRetryAfter = time.Hour
 
 // refusal is the reply to a request that was not served.
 type refusal struct {
-	status  int
+	status int
+	// retryAfter is the least wait, where it is known.
+	retryAfter time.Duration
+
 	Message string `json:"error"`
 	Line    int    `json:"line,omitempty"`
 	Field   string `json:"field,omitempty"`
@@ -27,7 +35,8 @@ func (r *refusal) retryable() bool {
 
 func (r *refusal) write(w http.ResponseWriter) {
 	if r.retryable() {
-		w.Header().Set("Retry-After", "1")
+		seconds := math.Ceil(min(r.retryAfter, maxRetryAfter).Seconds())
+		w.Header().Set("Retry-After", strconv.Itoa(max(1, int(seconds))))
 	}
 	if r.status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", `Bearer realm="memvigil"`)

@@ -40,7 +40,9 @@ func (s *stream) run(ctx context.Context, send func() error) {
 	if err == nil {
 		err = send()
 	}
-	if ctx.Err() != nil && err != nil { // If it is the client that left, nobody reads on.
+	if ended, ok := errors.AsType[lapsed](context.Cause(ctx)); ok && err != nil {
+		err = ended
+	} else if ctx.Err() != nil && err != nil { // If it is the client that left, nobody reads on.
 		if err = errStopping; s.follow {
 			return
 		}

@@ -58,8 +58,8 @@ func (g Grant) checkScope(e *schemas.Event) error {
 	switch {
 	case e.Type == schemas.TypeTick:
 		return nil
-	case (e.Type == schemas.TypeTrust || e.Type == schemas.TypeRules) && len(g.stores) > 0:
-		return &Denied{"type", fmt.Sprintf("%s events concern every store, and this credential is bound to some", e.Type)}
+	case e.Type == schemas.TypeTrust && len(g.stores) > 0:
+		return &Denied{"type", "trust events concern every store, and this credential is bound to some"}
 	case !g.CoversStore(e.Store):
 		return &Denied{"store", "is not among this credential's stores"}
 	case e.Type.Keyed():

@@ -26,9 +26,9 @@ func TestRolesCannotSpeakForEachOther(t *testing.T) {
 		Control: strings.Fields("store lease delegate trust baseline audit resolve tick"),
 		"":      nil,
 	}
-	allowed[admin] = slices.Concat(allowed[Agent], allowed[Feed], allowed[Control])
+	allowed[Admin] = slices.Concat(allowed[Agent], allowed[Feed], allowed[Control])
 	for role, types := range allowed {
-		for _, name := range append([]string{"unheard_of"}, allowed[admin]...) {
+		for _, name := range append([]string{"unheard_of"}, allowed[Admin]...) {
 			err := Grant{role: role}.Admit(&schemas.Event{Type: schemas.Type(name), Store: "mem", Key: "k", Writer: "w"})
 			if want := slices.Contains(types, name); (err == nil) != want {
 				t.Errorf("role %q sends %s: %v, want allowed %t", role, name, err, want)
@@ -78,7 +78,7 @@ func TestWriterComesFromTheCredential(t *testing.T) {
 		if err := bound.Admit(e); err != nil || e.Writer != "bot" {
 			t.Errorf("%s: writer %q, %v", kind, e.Writer, err)
 		}
-		err := Grant{role: admin}.Admit(&schemas.Event{Type: kind, Store: "mem", Key: "k"})
+		err := Grant{role: Admin}.Admit(&schemas.Event{Type: kind, Store: "mem", Key: "k"})
 		if _, invalid := errors.AsType[*schemas.FieldError](err); invalid != (kind == "intent" || kind == "lease") {
 			t.Errorf("%s with no writer: %v", kind, err)
 		}
@@ -87,13 +87,13 @@ func TestWriterComesFromTheCredential(t *testing.T) {
 
 func TestOutsidersSetNoStampAndNoClock(t *testing.T) {
 	e := &schemas.Event{Type: schemas.TypeTick, At: 99, Stamp: schemas.Stamp{Appended: 99, Seq: 7, Ticket: "theirs"}}
-	if err := (Grant{role: admin}).Admit(e); err != nil || e.At != 0 || e.Stamp != (schemas.Stamp{}) {
+	if err := (Grant{role: Admin}).Admit(e); err != nil || e.At != 0 || e.Stamp != (schemas.Stamp{}) {
 		t.Errorf("got %+v, %v", e, err)
 	}
 }
 
 func TestBadGrants(t *testing.T) {
-	for _, g := range []config.Grant{{}, {Role: admin}, {Role: Agent, Writer: "reconciler"}, {Role: Feed, Writer: "w"}} {
+	for _, g := range []config.Grant{{}, {Role: Admin}, {Role: Agent, Writer: "reconciler"}, {Role: Feed, Writer: "w"}} {
 		if _, err := NewGrant(g); err == nil {
 			t.Errorf("%+v was accepted", g)
 		}
@@ -111,7 +111,7 @@ func TestWhatIsTheReconcilersAloneIsKeptFromEveryCredential(t *testing.T) {
 		intent + `"op":"forget","reason":{"asked_by":7}}`:                  "",
 		intent + `"reason":"` + strings.Repeat("why", 2000) + `"}`:         "",
 	} {
-		for _, role := range []string{Agent, admin} {
+		for _, role := range []string{Agent, Admin} {
 			e, err := schemas.ParseEvent([]byte(text))
 			if err != nil {
 				t.Fatalf("%.120s: %v", text, err)

@@ -20,7 +20,8 @@ const (
 	Admin   = "admin"
 )
 
-// speaks lists what each role may send. A type that no role lists is refused to all.
+// speaks lists what each role may send. A type that no role lists is refused to all:
+// rules, which would stop every detector that lacks the version, has a route that checks first.
 var speaks = map[string][]schemas.Type{
 	Agent: {schemas.TypeIntent, schemas.TypeAck, schemas.TypeAbort, schemas.TypeRead, schemas.TypeLease},
 	Feed: {
@@ -29,7 +30,7 @@ var speaks = map[string][]schemas.Type{
 	},
 	Control: {
 		schemas.TypeStore, schemas.TypeLease, schemas.TypeDelegate, schemas.TypeTrust,
-		schemas.TypeBaseline, schemas.TypeAudit, schemas.TypeResolve, schemas.TypeCatchUp, schemas.TypeTick, schemas.TypeRules,
+		schemas.TypeBaseline, schemas.TypeAudit, schemas.TypeResolve, schemas.TypeCatchUp, schemas.TypeTick,
 	},
 }
 

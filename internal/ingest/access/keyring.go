@@ -3,8 +3,10 @@ package access
 import (
 	"crypto/sha256"
 	"crypto/subtle"
+	"encoding/hex"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"github.com/memvigil/memvigil/internal/config"
 )
@@ -73,4 +75,9 @@ func (r *Keyring) find(token string) *key {
 		}
 	}
 	return found
+}
+
+// Holds reports whether a token in a file has this Digest.
+func (r *Keyring) Holds(digest string) bool {
+	return slices.ContainsFunc(r.keys, func(k key) bool { return hex.EncodeToString(k.digest[:]) == digest })
 }

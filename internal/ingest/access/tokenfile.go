@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/memvigil/memvigil/internal/config"
 )
 
 const (
@@ -42,16 +44,16 @@ func createToken(path string) error {
 	return nil
 }
 
-// readToken ignores what editors add: a byte order mark and white space.
+// readToken ignores the white space that editors add.
 func readToken(path string) (string, error) {
 	if path == "" {
 		return "", errors.New("file is required")
 	}
-	text, err := os.ReadFile(filepath.Clean(path))
+	text, err := config.ReadText("the token", path)
 	if err != nil {
 		return "", err
 	}
-	token := strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff"))
+	token := strings.TrimSpace(string(text))
 	unprintable := func(r rune) bool { return r <= ' ' || r > '~' }
 	if len(token) < minTokenBytes || len(token) > maxTokenBytes || strings.ContainsFunc(token, unprintable) {
 		return "", fmt.Errorf("%s must hold one token of %d to %d printable ASCII characters, without spaces",

@@ -1,6 +1,7 @@
 package inbound
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,12 @@ import (
 // two commits. A restart sends them again, and the detector knows a repeat only
 // among a key's or store's last 512 events, some of which come by other ways.
 const maxUncommitted = 128
+
+const (
+	// maxStretchBytes limits what is held between two commits, since records may be compressed.
+	maxStretchBytes = 8 << 20
+	entryBytes      = 64
+)
 
 // partition is one claim on a partition of an inbound topic.
 type partition struct {
@@ -50,7 +57,7 @@ func (p *partition) run(ctx context.Context) error {
 // pass hands a batch on in stretches, and commits each once it is durable.
 func (p *partition) pass(ctx context.Context, b streams.Batch) error {
 	var stretch []*schemas.Event
-	perKey := map[string]int{}
+	perKey, held := map[string]int{}, 0
 	for _, record := range b.Records {
 		e, err := p.admit(record)
 		if err == nil && p.Owners != nil && p.grant.NeedsOwner(e) {
@@ -72,11 +79,12 @@ func (p *partition) pass(ctx context.Context, b streams.Batch) error {
 		if e.Type.Keyed() {
 			key = e.Key
 		}
-		if perKey[key]++; perKey[key] == maxUncommitted {
+		held += heldBytes(e)
+		if perKey[key]++; perKey[key] == maxUncommitted || held > maxStretchBytes {
 			if err := p.commit(ctx, stretch, record.Offset+1); err != nil {
 				return err
 			}
-			stretch = nil
+			stretch, held = nil, 0
 			clear(perKey)
 		}
 	}
@@ -84,6 +92,17 @@ func (p *partition) pass(ctx context.Context, b streams.Batch) error {
 		return nil
 	}
 	return p.commit(ctx, stretch, b.Next)
+}
+
+func heldBytes(e *schemas.Event) int {
+	n := len(e.Key) + len(e.Value) + entryBytes
+	for _, source := range e.Source {
+		n += len(source) + entryBytes
+	}
+	for _, parent := range e.DerivedFrom {
+		n += len(parent.Store) + len(parent.Key) + entryBytes
+	}
+	return n
 }
 
 func (p *partition) admit(record streams.Record) (*schemas.Event, error) {
@@ -94,7 +113,7 @@ func (p *partition) admit(record streams.Record) (*schemas.Event, error) {
 	if e.ID == "" {
 		e.ID = p.idOf(record.Offset)
 	}
-	return e, p.grant.Admit(e)
+	return e, cmp.Or(p.grant.Admit(e), p.topology.Admit(e))
 }
 
 func (p *partition) ownerOf(ctx context.Context, store string) (owner string, err error) {
