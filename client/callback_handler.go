@@ -83,6 +83,7 @@ func (h *CallbackHandler) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	default:
 		status, text := encodeReply(h.answer(req.Context(), at, body))
 		w.Header().Set("Content-Type", "application/json")
+		w.Header().Set(wire.ErrorsHeader, wire.PublicErrors)
 		w.Header().Set(wire.SignatureHeader, h.secrets.Sign(attempt.Reply(status), text))
 		w.WriteHeader(status)
 		_, _ = w.Write(text) // The reconciler asks again.

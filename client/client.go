@@ -3,6 +3,7 @@
 package client
 
 import (
+	"crypto/tls"
 	"errors"
 	"net/http"
 	"net/url"
@@ -23,6 +24,7 @@ type Client struct {
 	server   *url.URL
 	token    string
 	http     *http.Client
+	tls      *tls.Config
 	retryFor time.Duration
 	patience time.Duration
 }
@@ -30,8 +32,10 @@ type Client struct {
 // Option configures a Client.
 type Option func(*Client)
 
-// WithHTTPClient sends requests through h, such as one with a private CA. A
-// Timeout on h also ends a listing that follows.
+// WithTLS gives an https server's CA, or the client's certificate for mutual TLS.
+func WithTLS(config *tls.Config) Option { return func(c *Client) { c.tls = config } }
+
+// WithHTTPClient sends requests through h. A Timeout on h also ends a listing that follows.
 func WithHTTPClient(h *http.Client) Option { return func(c *Client) { c.http = h } }
 
 // WithRetryFor sets how long after a request's first attempt another may
@@ -52,16 +56,22 @@ func New(serverURL, token string, options ...Option) (*Client, error) {
 	for _, option := range options {
 		option(c)
 	}
-	if c.http == nil {
-		c.http = newHTTPClient()
+	switch {
+	case c.tls != nil && server.Scheme != "https":
+		return nil, errors.New("WithTLS needs an https URL, or the token would travel in the clear")
+	case c.tls != nil && c.http != nil:
+		return nil, errors.New("WithTLS has no effect on the client of WithHTTPClient: give one of them")
+	case c.http == nil:
+		c.http = newHTTPClient(c.tls)
 	}
 	return c, nil
 }
 
-func newHTTPClient() *http.Client {
+func newHTTPClient(config *tls.Config) *http.Client {
 	return &http.Client{
 		Transport: &http.Transport{
 			Proxy:               http.ProxyFromEnvironment,
+			TLSClientConfig:     config.Clone(),
 			ForceAttemptHTTP2:   true,
 			MaxIdleConnsPerHost: idleConnections,
 			IdleConnTimeout:     30 * time.Second,

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+
+	"github.com/memvigil/memvigil/internal/certs/tlsfault"
 )
 
 var (
@@ -23,6 +25,10 @@ var (
 	ErrUnverified = errors.New("the read could not be verified")
 	// ErrNotForgotten means that the store reported a delete, and still has the key.
 	ErrNotForgotten = errors.New("the store still holds the key after its delete")
+	// ErrTLS means that the server's certificate is not trusted, or that the URL
+	// has the wrong scheme. It is not retried. A client certificate that memvigil
+	// does not accept is a RefusedError with status 401.
+	ErrTLS = tlsfault.Err
 )
 
 // WithheldError means that the key is quarantined. It says nothing of whether

@@ -3,7 +3,6 @@ package client
 import (
 	"bytes"
 	"context"
-	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,6 +13,8 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+
+	"github.com/memvigil/memvigil/internal/certs/tlsfault"
 )
 
 const maxRefusalBytes = 64 << 10
@@ -47,8 +48,7 @@ func mayPass(err error) bool {
 	if refused, ok := errors.AsType[*RefusedError](err); ok {
 		return refused.passing()
 	}
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	return !untrusted && !errors.Is(err, http.ErrSchemeMismatch) && !errors.Is(err, errBadReply)
+	return !errors.Is(err, ErrTLS) && !errors.Is(err, errBadReply)
 }
 
 func newPauses(first, longest time.Duration) backoff.BackOff {
@@ -82,7 +82,7 @@ func (c *Client) request(ctx context.Context, method, path string, query url.Val
 	r.response, err = c.http.Do(req) //nolint:bodyclose // reply.close does.
 	if r.watchdog.Stop(); err != nil {
 		cancel(nil)
-		return nil, err
+		return nil, tlsfault.Explain(err)
 	}
 	if r.response.StatusCode != http.StatusOK {
 		defer r.close()
@@ -126,6 +126,9 @@ func (r *reply) refusal() error {
 		Field string `json:"field"`
 	}
 	text, _ := io.ReadAll(io.LimitReader(r, maxRefusalBytes))
+	if err := tlsfault.InReply(r.response.StatusCode, text); err != nil {
+		return err
+	}
 	_ = json.Unmarshal(text, &body) // A proxy's page leaves just the status.
 	seconds, _ := strconv.ParseUint(r.response.Header.Get("Retry-After"), 10, 16)
 	return &refusal{

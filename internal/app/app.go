@@ -18,6 +18,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
+	"github.com/memvigil/memvigil/internal/certs"
 	"github.com/memvigil/memvigil/internal/config"
 	"github.com/memvigil/memvigil/topology"
 )
@@ -32,6 +33,9 @@ type App struct {
 	api      http.Handler
 	url      string
 	closers  []io.Closer
+	// certs is nil for plain HTTP, and strangers counts the callers that it refuses.
+	certs     *certs.Server
+	strangers prometheus.Counter
 
 	// stopping ends when the App is told to stop, and done when it has.
 	stopping context.Context
@@ -90,13 +94,7 @@ func (a *App) prepare(roles []Role) (net.Listener, error) {
 	if a.cfg.Listen == "" {
 		return nil, nil
 	}
-	listener, err := net.Listen("tcp", a.cfg.Listen)
-	if err != nil {
-		return nil, fmt.Errorf("%w; choose another address with --listen", err)
-	}
-	a.url = URL(listener.Addr().String())
-	slog.Info("listening", "url", a.url, "data", a.cfg.Data)
-	return listener, nil
+	return a.listen()
 }
 
 // run stops HTTP before the roles, since a request under way needs them.

@@ -6,8 +6,10 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/memvigil/memvigil/internal/certs"
 	"github.com/memvigil/memvigil/internal/config"
 	"github.com/memvigil/memvigil/internal/ingest"
+	"github.com/memvigil/memvigil/internal/seal"
 	"github.com/memvigil/memvigil/topology"
 )
 
@@ -19,6 +21,8 @@ func Check(cfg config.Config) (err error) {
 	}
 	defer os.RemoveAll(cfg.Data)
 	_, tlsErr := cfg.Kafka.TLS.Client()
+	_, httpErr := certs.NewServer(cfg.TLS)
+	_, secretErr := seal.Load(cfg.Secret)
 	_, err = ingest.New(cfg, topology.Topology{Prefix: cfg.TopicPrefix, Partitions: cfg.Partitions}, prometheus.NewRegistry())
-	return errors.Join(tlsErr, err)
+	return errors.Join(tlsErr, httpErr, secretErr, err)
 }

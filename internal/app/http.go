@@ -5,12 +5,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
+	"log"
 	"net"
 	"net/http"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/memvigil/memvigil/internal/certs"
+	"github.com/memvigil/memvigil/internal/httplimit"
 )
 
 // There is no time-out on a whole request or response: it would cut a follow.
@@ -26,33 +29,42 @@ func (a *App) newServer() *http.Server {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", a.serveReady)
-	mux.Handle("GET /metrics", promhttp.HandlerFor(a.registry, promhttp.HandlerOpts{}))
+	mux.Handle("GET /metrics", a.certified(promhttp.HandlerFor(a.registry, promhttp.HandlerOpts{})))
 	if a.api != nil {
-		mux.HandleFunc("/v1/", a.serveAPI)
+		mux.Handle("/v1/", a.certified(http.HandlerFunc(a.serveAPI)))
 	}
-	return &http.Server{
+	return httplimit.Bound(&http.Server{
 		Handler:           mux,
 		ReadHeaderTimeout: headerTimeout,
 		IdleTimeout:       idleTimeout,
 		MaxHeaderBytes:    maxHeaderBytes,
-		ErrorLog:          slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
+		ConnContext:       certs.ConnContext,
+		ErrorLog:          log.New(serverLog{}, "", 0),
+	}, httplimit.Default)
+}
+
+// serveReady gives a probe that has no certificate the status, but not the reasons.
+func (a *App) serveReady(w http.ResponseWriter, r *http.Request) {
+	switch err := a.Ready(); {
+	case err == nil:
+		fmt.Fprintln(w, "ready")
+	case a.certs.Verify(r) != nil:
+		http.Error(w, "the reasons need a client certificate", http.StatusServiceUnavailable)
+	default:
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 	}
 }
 
-func (a *App) serveReady(w http.ResponseWriter, _ *http.Request) {
-	if err := a.Ready(); err != nil {
-		http.Error(w, err.Error(), http.StatusServiceUnavailable)
-		return
-	}
-	fmt.Fprintln(w, "ready")
+func refuse(w http.ResponseWriter, status int, body map[string]string) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body)
 }
 
 func (a *App) serveAPI(w http.ResponseWriter, r *http.Request) {
 	if err := a.notRunning(); err != nil {
-		w.Header().Set("Content-Type", "application/json")
 		w.Header().Set("Retry-After", "1")
-		w.WriteHeader(http.StatusServiceUnavailable)
-		_ = json.NewEncoder(w).Encode(map[string]string{"error": err.Error()})
+		refuse(w, http.StatusServiceUnavailable, map[string]string{"error": err.Error()})
 		return
 	}
 	if r.Method == http.MethodGet {
@@ -79,13 +91,4 @@ func (a *App) serve(listener net.Listener) {
 	if err := server.Shutdown(ctx); err != nil {
 		_ = server.Close()
 	}
-}
-
-// URL returns where a process on this machine reaches a listening address.
-func URL(address string) string {
-	host, port, err := net.SplitHostPort(address)
-	if err == nil && (host == "" || net.ParseIP(host).IsUnspecified()) {
-		address = net.JoinHostPort("127.0.0.1", port)
-	}
-	return "http://" + address
 }

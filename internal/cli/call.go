@@ -19,6 +19,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/memvigil/memvigil/client"
+	"github.com/memvigil/memvigil/internal/certs/tlsfault"
 	"github.com/memvigil/memvigil/internal/ingest"
 )
 
@@ -32,7 +33,10 @@ const (
 var errSilent = errors.New("the server has stopped responding")
 
 // signer says who runs the command, and why. The server records it as a claim.
-type signer struct{ note string }
+type signer struct {
+	note string
+	next http.RoundTripper
+}
 
 func (s signer) RoundTrip(req *http.Request) (*http.Response, error) {
 	req = req.Clone(req.Context())
@@ -44,12 +48,12 @@ func (s signer) RoundTrip(req *http.Request) (*http.Response, error) {
 	if s.note != "" {
 		req.Header.Set(ingest.NoteHeader, url.PathEscape(s.note))
 	}
-	return http.DefaultTransport.RoundTrip(req)
+	return s.next.RoundTrip(req)
 }
 
-// http follows no redirect, which would turn a POST into a GET.
+// http is for a server that has been located. It follows no redirect, which would turn a POST into a GET.
 func (r *Remote) http() *http.Client {
-	return &http.Client{Transport: signer{r.note}, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	return &http.Client{Transport: signer{r.note, r.transport}, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 }
 
 // lines hands each line of a listing to each, until that has seen the end.
@@ -115,7 +119,9 @@ func (r *Remote) attempt(ctx context.Context, path string, query url.Values, bod
 	req.URL.Path, req.URL.RawQuery = strings.TrimSuffix(req.URL.Path, "/")+path, query.Encode()
 	req.Header.Set("Authorization", "Bearer "+strings.TrimSpace(r.Token))
 	resp, err := r.http().Do(req)
-	if err != nil {
+	if err = tlsfault.Explain(err); errors.Is(err, client.ErrTLS) {
+		return nil, backoff.Permanent(err)
+	} else if err != nil {
 		return nil, err
 	}
 	for _, warning := range resp.Header.Values("Memvigil-Warning") {
@@ -126,7 +132,11 @@ func (r *Remote) attempt(ctx context.Context, path string, query url.Values, bod
 	}
 	defer resp.Body.Close()
 	var reply struct{ Error, Field string }
-	_ = json.NewDecoder(io.LimitReader(resp.Body, maxLine)).Decode(&reply) // A proxy's page leaves just the status.
+	text, _ := io.ReadAll(io.LimitReader(resp.Body, maxLine))
+	if err := tlsfault.InReply(resp.StatusCode, text); err != nil {
+		return nil, backoff.Permanent(err)
+	}
+	_ = json.Unmarshal(text, &reply) // A proxy's page leaves just the status.
 	if err = (&client.RefusedError{Status: resp.StatusCode, Message: reply.Error, Field: reply.Field}); isFinal(err) {
 		err = backoff.Permanent(err)
 	}

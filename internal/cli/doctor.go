@@ -14,6 +14,7 @@ import (
 
 	"github.com/memvigil/memvigil/client"
 	"github.com/memvigil/memvigil/internal/app"
+	"github.com/memvigil/memvigil/internal/certs/tlsfault"
 	"github.com/memvigil/memvigil/internal/config"
 	"github.com/memvigil/memvigil/internal/ingest"
 	"github.com/memvigil/memvigil/internal/setup"
@@ -31,7 +32,7 @@ type Doctor struct {
 
 // Help implements kong.HelpProvider.
 func (*Doctor) Help() string {
-	return `It checks the brokers, the topics, each store's database, the clocks and the vault, and gives the fix for each fault. It changes nothing, and works whether memvigil is up or down. The exit status is 1 if there is a fault.
+	return `It checks the brokers, the topics, each store's database, the clocks, the certificates, the vault and the secret key, and gives the fix for each fault. It changes nothing, and works whether memvigil is up or down. The exit status is 1 if there is a fault.
 
 Example:
 
@@ -53,6 +54,7 @@ func (c *Doctor) Run(ctx context.Context, console *Console) error {
 		}
 	}
 	tell(checkFiles(cfg))
+	tell(checkTLS(cfg)...)
 	tell(setup.CheckLog(ctx, cfg)...)
 	tell(setup.CheckVault(cfg)...)
 	tell(setup.CheckStores(ctx, cfg)...)
@@ -95,19 +97,28 @@ func checkFiles(cfg config.Config) setup.Check {
 func (c *Doctor) checkServer(ctx context.Context, cfg config.Config) setup.Check {
 	ctx, cancel := context.WithTimeout(ctx, serverWait)
 	defer cancel()
-	if c.Server = cmp.Or(c.Server, app.URL(cfg.Listen)); !strings.Contains(c.Server, "://") {
-		c.Server = "http://" + c.Server
+	misconfigured := func(err error) setup.Check {
+		return setup.Check{Name: "server", Status: setup.Fault, Detail: advise(err).Error(), Fix: "check --server, --ca, --client-cert and --client-key"}
+	}
+	if err := c.locate(cfg); err != nil {
+		return misconfigured(err)
 	}
 	var resp *http.Response
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, strings.TrimSuffix(c.Server, "/")+"/readyz", nil)
 	if err == nil {
 		resp, err = c.http().Do(req)
 	}
-	if err != nil {
+	if err = tlsfault.Explain(err); errors.Is(err, client.ErrTLS) {
+		return misconfigured(err)
+	} else if err != nil {
 		return setup.Check{Name: "server", Status: setup.Warning, Detail: fmt.Sprintf("it is down, so nothing is watched: %v", errors.Unwrap(err)), Fix: "run memvigil up, or give --server"}
 	}
 	defer resp.Body.Close()
-	if reasons, _ := io.ReadAll(io.LimitReader(resp.Body, 4<<10)); resp.StatusCode != http.StatusOK {
+	reasons, _ := io.ReadAll(io.LimitReader(resp.Body, 4<<10))
+	if err := tlsfault.InReply(resp.StatusCode, reasons); err != nil {
+		return misconfigured(err)
+	}
+	if resp.StatusCode != http.StatusOK {
 		return setup.Check{
 			Name: "server", Status: setup.Fault, Detail: "it is not ready: " + strings.Join(strings.Fields(string(reasons)), " "),
 			Fix: "mend the faults above; if it has just started, wait for it",

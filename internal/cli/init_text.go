@@ -104,7 +104,7 @@ func shellWord(text string) string {
 }
 
 func tellNext(out *teller, file string, plan *setup.Plan) {
-	up, env := "memvigil up --config "+shellWord(file), []string{"export MEMVIGIL_SERVER=" + shellWord(app.URL(plan.Config.Listen))}
+	up, env := "memvigil up --config "+shellWord(file), []string{"export MEMVIGIL_SERVER=" + shellWord(app.URL(plan.Config))}
 	if i := slices.IndexFunc(plan.Config.Tokens, func(t config.Token) bool { return t.Grant.Role == "agent" }); i >= 0 {
 		path, _ := filepath.Abs(plan.Config.Tokens[i].File)
 		env = append(env, "export MEMVIGIL_TOKEN_FILE="+shellWord(path))

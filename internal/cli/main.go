@@ -68,13 +68,13 @@ func Main(name, description string, program Program) {
 		if parse, ok := errors.AsType[*kong.ParseError](err); ok && parse.Context.Selected() != nil {
 			name = parse.Context.Selected().FullPath()
 		}
-		report(console.Err, parser.Model.Name, err)
+		report(console.Err, parser.Model.Name, conceal(err, args))
 		fmt.Fprintf(console.Err, "Run %q for usage.\n", name+" --help")
 		os.Exit(exitUsage)
 	}
 	slog.SetDefault(program.globals().logger(console.Err))
 	if err := command.Run(); err != nil {
-		report(console.Err, name, err)
+		report(console.Err, name, conceal(err, args))
 		os.Exit(exitFailed)
 	}
 	os.Exit(0)

@@ -111,13 +111,13 @@ func (c *MCPProxy) clients() (agent, feed *client.Client, err error) {
 	if err := c.fillIn(); err != nil {
 		return nil, nil, err
 	}
-	if agent, err = client.New(c.Server, c.Token, client.WithRetryFor(0)); err != nil || c.FeedTokenFile == "" {
+	if agent, err = client.New(c.Server, c.Token, client.WithRetryFor(0), client.WithHTTPClient(c.http())); err != nil || c.FeedTokenFile == "" {
 		return agent, agent, err
 	}
 	if token, err = optionalText("--feed-token-file", c.FeedTokenFile); err != nil {
 		return nil, nil, err
 	}
-	feed, err = client.New(c.Server, token, client.WithRetryFor(0))
+	feed, err = client.New(c.Server, token, client.WithRetryFor(0), client.WithHTTPClient(c.http()))
 	return agent, feed, err
 }
 

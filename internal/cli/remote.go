@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/memvigil/memvigil/client"
 	"github.com/memvigil/memvigil/internal/app"
+	"github.com/memvigil/memvigil/internal/certs/tlsfault"
 	"github.com/memvigil/memvigil/internal/config"
 )
 
@@ -23,10 +25,13 @@ const retryFor = 3 * time.Second
 type Remote struct {
 	Server string `placeholder:"URL" env:"MEMVIGIL_SERVER" help:"The server (default: the configured address, or http://127.0.0.1:7411)."`
 	Token  string `placeholder:"TOKEN" env:"MEMVIGIL_TOKEN" help:"Bearer token (default: admin.token in the data folder)."`
+	Certificates
 	Place
 
 	// note goes into the record of what the command changes.
 	note string
+	// transport is nil until the server has been located.
+	transport *http.Transport
 }
 
 func (r *Remote) connect() (*client.Client, error) {
@@ -37,26 +42,19 @@ func (r *Remote) connect() (*client.Client, error) {
 }
 
 // fillIn finds the server and the token as "up" with the same flags would make them.
-func (r *Remote) fillIn() error {
-	if r.Server != "" && !strings.Contains(r.Server, "://") {
-		r.Server = "http://" + r.Server
-	}
-	if r.Server != "" && r.Token != "" {
-		return nil
-	}
-	cfg, err := config.Peek(r.source())
-	if err != nil {
-		return err
-	}
-	if r.Server == "" {
-		r.Server = app.URL(cfg.Listen)
+func (r *Remote) fillIn() (err error) {
+	var cfg config.Config
+	if r.Server == "" || r.Token == "" {
+		if cfg, err = config.Peek(r.source()); err != nil {
+			return err
+		}
 	}
 	if r.Token == "" {
 		if r.Token, err = app.AdminToken(cfg.Data); err != nil {
 			return fmt.Errorf("no token: give --token or MEMVIGIL_TOKEN, or the server's --data or --config (%w)", err)
 		}
 	}
-	return nil
+	return r.locate(cfg)
 }
 
 // advise adds what to do about the commonest failures.
@@ -64,7 +62,12 @@ func advise(err error) error {
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
 		return fmt.Errorf(`cannot reach the server: %w; start it with "memvigil up", or give --server`, op)
 	}
-	if refused, ok := errors.AsType[*client.RefusedError](err); ok && refused.Status == http.StatusUnauthorized {
+	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
+		return fmt.Errorf("%w; give its CA with --ca or MEMVIGIL_CA", err)
+	}
+	if refused, ok := errors.AsType[*client.RefusedError](err); ok && refused.Field == tlsfault.Field {
+		return fmt.Errorf("%w; check --client-cert and --client-key", err)
+	} else if ok && refused.Status == http.StatusUnauthorized {
 		return fmt.Errorf("%w; check --token, MEMVIGIL_TOKEN or --data", err)
 	}
 	return err

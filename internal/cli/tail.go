@@ -103,7 +103,7 @@ func (t *tailer) follow(ctx context.Context) (err error) {
 // isFinal reports whether the server would refuse the same request again.
 func isFinal(err error) bool {
 	refused, ok := errors.AsType[*client.RefusedError](err)
-	return ok && refused.Status < http.StatusInternalServerError && refused.Status != http.StatusTooManyRequests
+	return errors.Is(err, client.ErrTLS) || ok && refused.Status < http.StatusInternalServerError && refused.Status != http.StatusTooManyRequests
 }
 
 // moment is a flag that takes a time, or a duration for that long ago.

@@ -92,8 +92,10 @@ func (m *memory) scan(ctx context.Context) error {
 		events = append(events, m.carrying(m.event(schemas.TypeRow, key), m.graph.hashes[key], m.graph.items[key]))
 	}
 	end.At = schemas.TimeOf(time.Now())
-	m.leased, m.state.Blind, m.state.ValuesDue = true, false, m.state.ValuesDue && !m.SendValues
-	return m.deliver(ctx, append(events, end))
+	m.state.Blind, m.state.ValuesDue = false, m.state.ValuesDue && !m.SendValues
+	err := m.deliver(ctx, append(events, end))
+	m.leased = err == nil
+	return err
 }
 
 // report sends the changes that no call made, and holds their keys until the pipeline has judged them.

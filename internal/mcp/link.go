@@ -78,7 +78,10 @@ func (l *link) deliver(ctx context.Context, events []*schemas.Event) error {
 		e.ID = rand.Text()
 	}
 	if l.down == nil {
-		_, events = l.send(ctx, events)
+		// In the spool, a lease that was refused would block it even once --writer is mended.
+		if _, events = l.send(ctx, events); denied(l.down) && events[0].Type == schemas.TypeLease {
+			return l.down
+		}
 	}
 	return l.spool.add(events)
 }
@@ -139,8 +142,8 @@ func (l *link) speaker(e *schemas.Event) *client.Client {
 	}
 }
 
-// denied tells a wrong token, which waiting will not mend, from an outage.
+// denied tells a wrong token or certificate, which waiting will not mend, from an outage.
 func denied(err error) bool {
 	refused, ok := errors.AsType[*client.RefusedError](err)
-	return ok && (refused.Status == http.StatusUnauthorized || refused.Status == http.StatusForbidden)
+	return errors.Is(err, client.ErrTLS) || ok && (refused.Status == http.StatusUnauthorized || refused.Status == http.StatusForbidden)
 }

@@ -132,6 +132,9 @@ func (m *memory) usable() error {
 }
 
 func (m *memory) reachable() error {
+	if denied(m.link.down) {
+		return fmt.Errorf("memvigil refuses this proxy, which waiting will not mend: %w", m.link.down)
+	}
 	if m.FailClosed && m.link.down != nil {
 		return fmt.Errorf("memvigil is unavailable, and this proxy fails closed: %w", m.link.down)
 	}

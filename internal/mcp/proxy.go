@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -9,6 +10,9 @@ import (
 	"os/signal"
 	"sync"
 	"syscall"
+
+	"github.com/memvigil/memvigil/client"
+	"github.com/memvigil/memvigil/internal/certs/tlsfault"
 )
 
 // Run relays between the client and the server until the server exits, and returns its exit status.
@@ -61,13 +65,16 @@ func Run(ctx context.Context, o Options, in io.Reader, out, stderr io.Writer) (s
 	}
 }
 
-// begin takes the first turn. Only a wrong token or a broken state stops the
-// start: an outage or a bad file may pass, and each call says what is wrong.
+// begin takes the first turn. Only a wrong token or certificate, or a broken state, stops
+// the start: an outage or a bad file may pass, and each call says what is wrong.
 func (m *memory) begin(ctx context.Context) error {
 	if err := m.locked(ctx, func() error { return m.state.load(m.State) }); err != nil {
 		return err
 	}
 	_ = m.turn(ctx, func() error { return nil }) // The watch reports it.
+	if refused, ok := errors.AsType[*client.RefusedError](m.link.down); errors.Is(m.link.down, client.ErrTLS) || ok && refused.Field == tlsfault.Field {
+		return fmt.Errorf("check --server, --ca, --client-cert and --client-key: %w", m.link.down)
+	}
 	if denied(m.link.down) {
 		return fmt.Errorf("the proxy needs the admin token, or an agent token and a feed token for store %q: %w", m.Store, m.link.down)
 	}

@@ -16,7 +16,7 @@ class Fake:
         self.folder = folder
         self.requests, self.connections, self.clients = [], [], []
         self.answers, self.quarantine, self.forbidden = {}, [], set()
-        self.status, self.hang_reads = 200, False
+        self.status, self.hang_reads, self.retry_after = 200, False, "0"
         self.awake, self.ended, self.arrived = threading.Event(), threading.Event(), threading.Event()
         self.awake.set()
         self.http = ThreadingHTTPServer(("127.0.0.1", 0), type("Handler", (_Handler,), {"fake": self}))
@@ -74,6 +74,8 @@ class _Handler(BaseHTTPRequestHandler):
     def reply(self, status, *lines):
         body = "".join(json.dumps(line) + "\n" for line in lines).encode()
         self.send_response(status)
+        if status == 429:
+            self.send_header("Retry-After", self.fake.retry_after)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)

@@ -2,11 +2,12 @@
 
 import math
 import os
+import ssl
 import threading
 import weakref
 from typing import Literal
 
-from . import _settings
+from . import _settings, _tls
 from ._errors import MemvigilError, Unavailable
 from ._events import MAX_NAME_BYTES, check
 from ._http import Http
@@ -37,6 +38,7 @@ class Client:
         spool: The spool's folder. The default is MEMVIGIL_SPOOL, or one under ~/.local/state/memvigil.
         timeout: Seconds of silence after which the server counts as down.
         send_values: Send what is written, for the vault. It then reaches the spool too.
+        tls: For an https server. The default is made from MEMVIGIL_CA, MEMVIGIL_CLIENT_CERT and MEMVIGIL_CLIENT_KEY.
     """
 
     def __init__(
@@ -49,6 +51,7 @@ class Client:
         spool: str | os.PathLike[str] | None = None,
         timeout: float = 2.0,
         send_values: bool = False,
+        tls: ssl.SSLContext | None = None,
     ) -> None:
         if when_down not in ("continue", "fail"):
             raise ValueError(f'when_down must be "continue" or "fail", not {when_down!r}')
@@ -58,6 +61,7 @@ class Client:
         self._writer = check("writer", writer or os.environ.get("MEMVIGIL_WRITER") or "agent", MAX_NAME_BYTES)
         self._folder = _settings.spool(spool, self._server, self._token) if when_down == "continue" else None
         self._timeout, self._send_values = timeout, send_values
+        self._tls = tls or _tls.from_environment()
         self._closed = False
         self._runner = self._start(None)
 
@@ -102,7 +106,7 @@ class Client:
         return self._runner
 
     def _start(self, parent: Link | None) -> Runner:
-        link = Link(Http(self._server, self._token, self._timeout), self._folder)
+        link = Link(Http(self._server, self._token, self._timeout, self._tls), self._folder)
         if parent and parent.held and link.held:
             link.held.inherit(parent.held)
         elif link.spool:

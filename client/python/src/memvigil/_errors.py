@@ -25,6 +25,9 @@ class Withheld(MemvigilError):
 class Unavailable(MemvigilError):
     """The pipeline is down, and the client fails closed. Nothing was written or served."""
 
+    # The seconds that a busy server asked to be left alone.
+    retry_after = 0.0
+
 
 class Refused(MemvigilError):
     """A request that trying again will not mend. `status` is the HTTP status, or 0 if there was none."""

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import Any
 from urllib.parse import urlsplit
 
+from . import _tls
 from ._errors import Refused, Unavailable
 from ._events import Event
 
@@ -20,13 +21,14 @@ MAX_REPLY_BYTES = 256 << 20
 # A listing may wait 5 s to catch up.
 LISTING_TIMEOUT = 10.0
 KNOCK_TIMEOUT = 0.05
+MAX_RETRY_AFTER = 30.0
 
 _OUTCOMES = ("serve", "retry", "withhold")
 _STALE = (ConnectionError, ssl.SSLEOFError, ssl.SSLZeroReturnError)
 
 
 class Http:
-    def __init__(self, server: str, token: str, timeout: float) -> None:
+    def __init__(self, server: str, token: str, timeout: float, tls: ssl.SSLContext | None = None) -> None:
         try:
             url = urlsplit(server)
             if url.scheme not in ("http", "https") or not url.hostname or url.username or not url.path.isascii():
@@ -36,7 +38,9 @@ class Http:
         except (ValueError, http.client.InvalidURL):
             raise ValueError("the server's URL must look like http://HOST:PORT or https://HOST:PORT") from None
         self._path = url.path.rstrip("/")
-        self._tls = ssl.create_default_context() if url.scheme == "https" else None
+        if tls and url.scheme != "https":
+            raise ValueError("TLS is set up, but the server's URL is not https, so the token would travel in the clear")
+        self._tls = (tls or ssl.create_default_context()) if url.scheme == "https" else None
         self._headers = {"Authorization": "Bearer " + token, "Content-Type": "application/x-ndjson"}
         self._idle: deque[tuple[http.client.HTTPConnection, float]] = deque()
         self.timeout = timeout
@@ -101,11 +105,8 @@ class Http:
                     self.close()  # The server has restarted. Ids make a second delivery harmless.
             return self._exchange(self._connect(), method, path, body, timeout)
         except (OSError, http.client.HTTPException) as error:
-            if isinstance(error, ssl.SSLError) and error.reason in (
-                "CERTIFICATE_VERIFY_FAILED",
-                "WRONG_VERSION_NUMBER",
-            ):
-                raise Refused(f"no TLS connection to the server: {error}") from error
+            if fault := _tls.fault(error):
+                raise Refused(f"no TLS connection to the server: {fault}") from error
             self.close()
             cause = f"no reply within {timeout:g} s" if isinstance(error, TimeoutError) else repr(error)
             raise Unavailable(f"the memvigil server is unavailable: {cause}") from error
@@ -128,7 +129,7 @@ class Http:
             else:
                 connection.close()
         if response.status != 200:
-            raise _failure(response.status, text)
+            raise _failure(response.status, text, response.getheader("Retry-After", ""))
         return text
 
 
@@ -143,11 +144,20 @@ def _read(response: http.client.HTTPResponse) -> bytes:
     return bytes(text)
 
 
-def _failure(status: int, text: bytes) -> Refused | Unavailable:
+def _failure(status: int, text: bytes, retry_after: str) -> Refused | Unavailable:
+    if status == 400 and text.startswith(_tls.PLAIN_TO_TLS):
+        # It has no status, since a 400 would blame the events, and have them set aside.
+        return Refused("no TLS connection to the server: that port speaks only TLS, so its URL must begin with https://")
     message = f"the memvigil server replied {status}"
     try:
         said = str(json.loads(text)["error"])[:1000]
         message += ": " + (said if said.isprintable() else repr(said))
     except (ValueError, LookupError, TypeError):
         pass  # A proxy's page leaves just the status.
-    return Unavailable(message) if status in (408, 429) or status >= 500 else Refused(message, status)
+    if status not in (408, 429) and status < 500:
+        return Refused(message, status)
+    outage = Unavailable(message)
+    # Only a busy server is spared. One that is down is tried often, since reads go unverified meanwhile.
+    if status == 429 and retry_after.isdecimal():
+        outage.retry_after = min(float(retry_after), MAX_RETRY_AFTER)
+    return outage

@@ -72,8 +72,8 @@ class Runner:
         while not self.stopped:
             try:
                 self.link.catch_up()
-            except Unavailable:
-                time.sleep(CHECK_EVERY)
+            except Unavailable as error:
+                self._rest(error.retry_after)
                 continue
             except Exception as error:
                 self.link.counts.warn("stuck", "events wait, and cannot be sent: %s", error)
@@ -84,6 +84,12 @@ class Runner:
         if self.link.outbox:
             self.finish()
         self.link.http.close()
+
+    def _rest(self, seconds: float) -> None:
+        until = time.monotonic() + seconds
+        time.sleep(CHECK_EVERY)
+        while not self.stopped and time.monotonic() < until:
+            time.sleep(CHECK_EVERY)
 
     def _poll(self, held: Held) -> None:
         while not self.stopped:

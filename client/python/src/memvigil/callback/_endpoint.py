@@ -32,6 +32,7 @@ class Reply:
 
     def headers(self) -> list[tuple[str, str]]:
         more = {"webhook-signature": self.signature, "allow": "POST" if self.status == 405 else None}
+        more["memvigil-errors"] = "public"
         return [("content-type", "application/json"), ("content-length", str(len(self.body)))] + [
             (name, value) for name, value in more.items() if value
         ]
