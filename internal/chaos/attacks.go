@@ -97,15 +97,12 @@ func (a *attack) tamper(ctx context.Context, kind string) (err error) {
 	case "resurrect":
 		err = a.prepare(ctx, p, func(ctx context.Context) error { return a.owner.Delete(ctx, p.Key) })
 	}
+	if err == nil {
+		err = a.plant(ctx, p)
+	}
 	if err != nil {
 		return err
 	}
-	p.Began = now()
-	if err := a.table.set(ctx, p.Key, p.Bad); err != nil {
-		return err
-	}
-	p.Done = now()
-	a.planted(p)
 	return a.conclude(ctx, p)
 }
 
@@ -162,6 +159,27 @@ func (a *attack) distrust(ctx context.Context) error {
 		return errs
 	}
 	return a.trustAgain(ctx, source, line)
+}
+
+// awaitWorking wants an answer from every partition, and a new tampering to go
+// all the way from the feed to a listing.
+func (r *run) awaitWorking(ctx context.Context) error {
+	p := &plant{Attack: "insert", Kind: "divergence", Fate: fateLeft, Bad: memory{"planted"}}
+	p.Key = fmt.Sprint("canary/", int64(now()))
+	if err := r.plant(ctx, p); err != nil {
+		return err
+	}
+	return errors.Join(await(ctx, "every partition is answered", r.probe), r.awaitHeld(ctx, p.Key))
+}
+
+func (r *run) plant(ctx context.Context, p *plant) error {
+	p.Began = now()
+	if err := r.table.set(ctx, p.Key, p.Bad); err != nil {
+		return err
+	}
+	p.Done = now()
+	r.planted(p)
+	return nil
 }
 
 func now() schemas.Time { return schemas.TimeOf(time.Now()) }

@@ -94,7 +94,7 @@ func (r *run) freeze(ctx context.Context, f fault) error {
 }
 
 // fillDisk has a process run on a full disk, then take over the other's work
-// there, and then start there. It may stop meanwhile, and must recover afterwards.
+// there, and then start there. The other must do all the work meanwhile.
 func (r *run) fillDisk(ctx context.Context, f fault) error {
 	if err := r.awaitHealthy(ctx); err != nil {
 		return err
@@ -110,6 +110,9 @@ func (r *run) fillDisk(ctx context.Context, f fault) error {
 	err = strain(ctx, m, other)
 	if err == nil && refusals(m) == before {
 		err = errors.New("its log does not say that the disk is full")
+	}
+	if err == nil {
+		err = r.awaitWorking(ctx)
 	}
 	m.note("disk freed")
 	if err := errors.Join(err, free()); err != nil {
@@ -136,7 +139,7 @@ func strain(ctx context.Context, m, other *member) error {
 // refusals counts the times that a member has logged a full disk.
 func refusals(m *member) int {
 	text, _ := os.ReadFile(m.Log)
-	return bytes.Count(text, []byte(syscall.ENOSPC.Error()))
+	return bytes.Count(text, []byte(syscall.ENOSPC.Error())) + bytes.Count(text, []byte("the disk is full"))
 }
 
 // loseBroker wants the pipeline to work on two brokers.
@@ -156,7 +159,7 @@ func (r *run) loseBroker(ctx context.Context, f fault) error {
 	if err := r.inflict(ctx, f.meanwhile); err != nil {
 		return err
 	}
-	if err := errors.Join(pause.For(ctx, time.Until(back)), r.awaitHealthy(ctx)); err != nil {
+	if err := errors.Join(pause.For(ctx, time.Until(back)), r.awaitWorking(ctx)); err != nil {
 		return err
 	}
 	return r.cluster.Start(ctx, f.target)
