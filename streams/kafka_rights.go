@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -89,24 +90,39 @@ func CheckRights(ctx context.Context, log Log, rights []Right) error {
 		return nil
 	}
 	var denied []error
+	granted := map[string]int32{}
 	for _, r := range rights {
 		if r.On != OnTopic {
 			continue
 		}
-		var granted int32
-		err := k.retry(ctx, 0, func(ctx context.Context) (err error) {
-			if granted, err = k.describe(ctx, r.Name); errors.Is(err, ErrNoTopic) {
-				return nil
+		if _, asked := granted[r.Name]; !asked {
+			var err error
+			if granted[r.Name], err = k.granted(ctx, r.Name); err != nil {
+				return fmt.Errorf("check the rights on topic %s: %w", r.Name, err)
 			}
-			return err
-		})
-		if errors.Is(err, kafka.TopicAuthorizationFailed) || granted > 0 && granted&(1<<operationBits[r.Operation]) == 0 {
+		}
+		if granted[r.Name]&(1<<operationBits[r.Operation]) == 0 {
 			denied = append(denied, r.denied())
-		} else if err != nil {
-			return fmt.Errorf("check the rights on topic %s: %w", r.Name, err)
 		}
 	}
 	return errors.Join(denied...)
+}
+
+// granted has a bit for each operation that is not known to be denied.
+func (k *kafkaLog) granted(ctx context.Context, topic string) (bits int32, err error) {
+	err = k.retry(ctx, 0, func(ctx context.Context) (err error) {
+		if bits, err = k.describe(ctx, topic); errors.Is(err, ErrNoTopic) {
+			return nil
+		}
+		return err
+	})
+	switch {
+	case errors.Is(err, kafka.TopicAuthorizationFailed):
+		return 0, nil
+	case bits <= 0:
+		return math.MaxInt32, err
+	}
+	return bits, err
 }
 
 // absent says why a topic is not in the cache, which has only those that this login may see.

@@ -53,6 +53,9 @@ func Kafka(tb testing.TB) []string {
 type KafkaOptions struct {
 	// Secure adds a TLS listener, and a SASL one over TLS.
 	Secure bool
+	// Users, with Secure, can log in with PLAIN, and then no login may do what
+	// an ACL does not allow: see Allow. A name is letters, digits and hyphens.
+	Users []string
 	// Benchmark gives it a 1 GiB heap and a collector with short pauses.
 	Benchmark bool
 }

@@ -67,9 +67,12 @@ func (s *KafkaServer) configure() error {
 		settings += "ssl.keystore.type=PEM\n" +
 			"ssl.keystore.location=" + s.path("broker.pem") + "\n" +
 			"sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512\n" +
-			fmt.Sprintf(jaasSetting+" user_%s=%q;\n", "plain", "plain.PlainLoginModule", s.Username, s.Password) +
+			fmt.Sprintf(jaasSetting+" user_%s=%q%s;\n", "plain", "plain.PlainLoginModule", s.Username, s.Password, s.plainUsers()) +
 			fmt.Sprintf(jaasSetting+";\n", "scram-sha-256", "scram.ScramLoginModule") +
 			fmt.Sprintf(jaasSetting+";\n", "scram-sha-512", "scram.ScramLoginModule")
+	}
+	if len(s.options.Users) > 0 {
+		settings += authorizerSettings
 	}
 	return os.WriteFile(s.path("server.properties"), []byte(settings), 0o600)
 }
