@@ -38,7 +38,7 @@ type common struct {
 }
 
 type suite struct {
-	Names    []string      `arg:"" optional:"" help:"Benchmarks to run: detector, latency, distrust, repair, wrapper, enrol. The default is all."`
+	Names    []string      `arg:"" optional:"" help:"Benchmarks to run: detector, latency, distrust, repair, wrapper, enrol, takeover. The default is all."`
 	Common   common        `embed:""`
 	Detector detectorBench `embed:"" prefix:"detector-" group:"detector"`
 	Latency  latencyBench  `embed:"" prefix:"latency-" group:"latency"`
@@ -46,6 +46,7 @@ type suite struct {
 	Repair   repairBench   `embed:"" prefix:"repair-" group:"repair"`
 	Wrapper  wrapperBench  `embed:"" prefix:"wrapper-" group:"wrapper"`
 	Enrol    enrolBench    `embed:"" prefix:"enrol-" group:"enrol"`
+	Takeover takeoverBench `embed:"" prefix:"takeover-" group:"takeover"`
 }
 
 type entry struct {
@@ -56,7 +57,7 @@ type entry struct {
 func (s *suite) all() []entry {
 	return []entry{
 		{"detector", &s.Detector}, {"latency", &s.Latency}, {"distrust", &s.Distrust}, {"repair", &s.Repair},
-		{"wrapper", &s.Wrapper}, {"enrol", &s.Enrol},
+		{"wrapper", &s.Wrapper}, {"enrol", &s.Enrol}, {"takeover", &s.Takeover},
 	}
 }
 

@@ -62,6 +62,13 @@ func Small(opts *pebble.Options) {
 	opts.Levels[0].IndexBlockSize = 4 << 10
 }
 
+// Checkpointed suits a Store that is flushed often, and whose new files are
+// copied: small flushes gather in upper levels, and the bulk is seldom rewritten.
+func Checkpointed(opts *pebble.Options) {
+	opts.L0CompactionThreshold = 12
+	opts.LBaseMaxBytes = 8 << 20
+}
+
 // logger sends Pebble's messages to slog.
 type logger struct{}
 

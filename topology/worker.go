@@ -31,6 +31,8 @@ const (
 	// pauses for gather. Small fetches would take most of a busy broker's time.
 	busyRecords = 3
 	gather      = 15 * time.Millisecond
+	// maxPending limits the outputs that wait for the end of their batch.
+	maxPending = 4096
 )
 
 // Fenced or more, as the group's offset, keeps workers off a log that is being filled.
@@ -46,6 +48,10 @@ type Worker struct {
 	// reached and the partition's end.
 	Progress func(published []schemas.Message, next, end int64)
 
+	// pending are the outputs not yet published, offset is that of the record
+	// in hand, and end is the partition's.
+	pending     []schemas.Message
+	offset, end int64
 	committed   int64
 	committedAt time.Time
 	tickAfter   time.Time
@@ -85,36 +91,61 @@ func (w *Worker) process(ctx context.Context, batch streams.Batch) error {
 	if err := w.State.Err(); err != nil {
 		return err
 	}
-	var outputs []schemas.Message
+	w.pending, w.end = nil, batch.End
 	if batch.Next > w.State.Next() {
-		for _, record := range batch.Records {
-			out, err := w.apply(ctx, record)
-			if err != nil {
-				return err
-			}
-			// What is below the group's offset was published by an earlier owner.
-			if record.Offset >= w.Claim.Committed {
-				outputs = append(outputs, out...)
-			}
-		}
-		if n := len(batch.Records); n > 0 {
-			w.State.Note(batch.Records[n-1].Offset, batch.Records[n-1].Value)
-		}
-		if err := errors.Join(w.Rules.Flush(), w.State.Err()); err != nil {
-			return err
-		}
-		if err := w.publish(ctx, outputs); err != nil {
-			return err
-		}
-		if err := w.State.Commit(batch.Next); err != nil {
+		if err := w.judge(ctx, batch); err != nil {
 			return err
 		}
 	}
 	w.commitGroup(ctx)
-	w.Progress(outputs, batch.Next, batch.End)
-	if len(batch.Records) >= busyRecords && batch.Next >= batch.End && !slices.ContainsFunc(outputs, urgent) {
+	w.Progress(w.pending, batch.Next, batch.End)
+	if len(batch.Records) >= busyRecords && batch.Next >= batch.End && !slices.ContainsFunc(w.pending, urgent) {
 		time.Sleep(gather)
 	}
+	return nil
+}
+
+func (w *Worker) judge(ctx context.Context, batch streams.Batch) error {
+	for _, record := range batch.Records {
+		w.offset = record.Offset
+		out, err := w.apply(ctx, record)
+		if err == nil {
+			err = w.Take(ctx, out)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if n := len(batch.Records); n > 0 {
+		w.State.Note(batch.Records[n-1].Offset, batch.Records[n-1].Value)
+	}
+	if err := errors.Join(w.Rules.Flush(), w.State.Err()); err != nil {
+		return err
+	}
+	if err := w.publish(ctx, w.pending); err != nil {
+		return err
+	}
+	return w.State.Commit(batch.Next)
+}
+
+// Take holds outputs of the record in hand, and publishes once there are many.
+// Rules may call it in the middle of Apply.
+func (w *Worker) Take(ctx context.Context, outputs []schemas.Message) error {
+	// What is below the group's offset was published by an earlier owner.
+	if w.offset >= w.Claim.Committed {
+		w.pending = append(w.pending, outputs...)
+	}
+	if len(w.pending) < maxPending {
+		return nil
+	}
+	if err := w.State.Err(); err != nil {
+		return err
+	}
+	if err := w.publish(ctx, w.pending); err != nil {
+		return err
+	}
+	w.Progress(w.pending, w.State.Next(), w.end)
+	w.pending = nil
 	return nil
 }
 

@@ -15,8 +15,6 @@ const (
 	defaultSnapshotKeep   = 3
 	// MaxSnapshotKeep limits the snapshots that are kept of one partition.
 	MaxSnapshotKeep = 1000
-	// minTrimAfter leaves ingest the events that it reads again when it starts.
-	minTrimAfter = time.Hour
 )
 
 var (
@@ -85,8 +83,8 @@ func (l *loader) validateSnapshots() {
 	if s.Keep < 1 || s.Keep > MaxSnapshotKeep {
 		l.fail("snapshots.keep", "must be from 1 to %d", MaxSnapshotKeep)
 	}
-	if s.TrimAfter != 0 && s.TrimAfter < minTrimAfter {
-		l.fail("snapshots.trim_after", "must be a duration of at least 1h, such as 168h")
+	if s.TrimAfter != 0 && s.TrimAfter < time.Second {
+		l.fail("snapshots.trim_after", "must be a duration of at least 1s, such as 168h")
 	}
 	if s.TrimAfter != 0 && s.Keep == 1 {
 		l.fail("snapshots.keep", "must be at least 2 with trim_after, or one damaged snapshot would leave no way to recover")

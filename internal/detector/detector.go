@@ -3,6 +3,7 @@
 package detector
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"strconv"
@@ -11,6 +12,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/memvigil/memvigil/internal/room"
 	"github.com/memvigil/memvigil/state"
 	"github.com/memvigil/memvigil/streams"
 	"github.com/memvigil/memvigil/topology"
@@ -24,8 +26,8 @@ type Role struct {
 	topology topology.Topology
 	appender *topology.Appender
 	dir      string
-	// fs is where dir is. Tests fill it up.
-	fs     vfs.FS
+	// room has the file system of dir, which tests fill up.
+	room   *room.Keeper
 	status *status
 	// snapshots is nil if there are to be none.
 	snapshots *snapshots
@@ -33,13 +35,13 @@ type Role struct {
 
 // New returns a detector that keeps its state under dir.
 func New(t topology.Topology, dir string, reg prometheus.Registerer) *Role {
-	return &Role{topology: t, appender: topology.NewAppender(t, maxSkew), dir: dir, fs: vfs.Default, status: newStatus(reg)}
+	return &Role{topology: t, appender: topology.NewAppender(t, maxSkew), dir: dir, room: &room.Keeper{Dir: dir, FS: vfs.Default}, status: newStatus(reg)}
 }
 
 // Ready returns nil once this detector has partitions and has caught up on all of them.
-func (r *Role) Ready() error { return r.status.ready() }
+func (r *Role) Ready() error { return cmp.Or(r.room.Err(), r.status.ready()) }
 
-// Run works until ctx ends.
+// Run works until ctx ends. While its disk is full, it leaves the partitions to others.
 func (r *Role) Run(ctx context.Context) error {
 	t := r.topology
 	id := state.Identity{Topic: t.Name(topology.Events), Partitions: t.Partitions}
@@ -53,9 +55,11 @@ func (r *Role) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return t.Log.Consume(ctx, t.Name(topology.Detector.Name), id.Topic, func(ctx context.Context, claim streams.Claim) error {
-		return r.newPartition(id, claim).run(ctx)
-	}, streams.Prefer(r.local))
+	return r.room.Run(ctx, func(ctx context.Context) error {
+		return t.Log.Consume(ctx, t.Name(topology.Detector.Name), id.Topic, func(ctx context.Context, claim streams.Claim) error {
+			return r.newPartition(id, claim).run(ctx)
+		}, streams.Prefer(r.local))
+	})
 }
 
 // local returns the partitions that have state on this disk.

@@ -76,6 +76,8 @@ func (p *partition) loadNewest(ctx context.Context, shelf *snapshot.Shelf, next,
 			return false, fmt.Errorf("snapshot %s of partition %d: %w", snap.Name, p.id.Partition, err)
 		case !snapshot.Unusable(err):
 			return err == nil, err
+		case errors.Is(err, snapshot.ErrDamaged) && shelf.Retired(ctx, snap):
+			return false, fmt.Errorf("snapshot %s was deleted while it was being read", snap.Name)
 		case !warned[snap.Name]:
 			warned[snap.Name] = true
 			p.skip(snap, err)

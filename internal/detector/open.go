@@ -19,7 +19,7 @@ func (p *partition) open(ctx context.Context) (*state.Store, error) {
 			return nil, err
 		}
 	}
-	store, err := state.OpenOn(p.fs, p.folder, p.id)
+	store, err := p.openFolder()
 	if err != nil {
 		return nil, err
 	}
@@ -37,7 +37,14 @@ func (p *partition) open(ctx context.Context) (*state.Store, error) {
 	if err := errors.Join(os.Rename(p.folder+loadingSuffix, p.folder), os.RemoveAll(p.folder+oldSuffix)); err != nil {
 		return nil, err
 	}
-	return state.OpenOn(p.fs, p.folder, p.id)
+	return p.openFolder()
+}
+
+func (p *partition) openFolder() (*state.Store, error) {
+	if p.snapshots != nil {
+		return state.OpenOn(p.room.FS, p.folder, p.id, state.Checkpointed)
+	}
+	return state.OpenOn(p.room.FS, p.folder, p.id)
 }
 
 // improve checks local state against the log, and loads a snapshot beside it if that is better.

@@ -53,7 +53,6 @@ func (r *Role) newPartition(id state.Identity, claim streams.Claim) *partition {
 // run judges until ctx ends. It starts over from what is on the disk, or in a
 // snapshot, when the state fails in a way that this can mend.
 func (p *partition) run(ctx context.Context) error {
-	p.status.doing(p.id.Partition, opening)
 	defer p.status.release(p.id.Partition)
 	for recoveries := 0; ; {
 		began := time.Now()
@@ -64,9 +63,7 @@ func (p *partition) run(ctx context.Context) error {
 		switch {
 		case err == nil, ctx.Err() != nil:
 			return err
-		case state.DiskFull(err):
-			err = p.outwaitFullDisk(ctx, err)
-		case recoveries >= maxRecoveries:
+		case state.DiskFull(err), recoveries >= maxRecoveries:
 		case errors.Is(err, state.ErrDamaged):
 			recoveries, err = recoveries+1, p.setAside(err)
 		case errors.Is(err, streams.ErrOutOfRange):
@@ -79,9 +76,7 @@ func (p *partition) run(ctx context.Context) error {
 }
 
 func (p *partition) judge(ctx context.Context) (err error) {
-	if err := p.awaitRoom(ctx); err != nil {
-		return err
-	}
+	p.status.doing(p.id.Partition, opening)
 	store, err := p.open(ctx)
 	if err != nil {
 		return err
@@ -105,6 +100,7 @@ func (p *partition) judge(ctx context.Context) (err error) {
 			p.status.progress(p.id.Partition, published, next-p.next.Swap(next), next, end)
 		},
 	}
+	rules.Spill = func(outputs []schemas.Message) error { return worker.Take(ctx, outputs) }
 	if err = worker.Run(ctx); err != nil {
 		// Rules that were refused a row may have failed in their own words.
 		if cause := store.Err(); cause != nil && !errors.Is(err, cause) {

@@ -142,3 +142,14 @@ func (s *Shelf) condemn(name string, err error) {
 		}
 	}
 }
+
+// Retired reports whether a snapshot has been deleted since it was listed. It then looks damaged, and is not.
+func (s *Shelf) Retired(ctx context.Context, snap Snapshot) bool {
+	ctx, cancel := transfer(ctx, 0)
+	defer cancel()
+	body, err := s.Bucket.Get(ctx, s.path("manifests", snap.Name))
+	if err == nil {
+		_ = body.Close()
+	}
+	return errors.Is(err, fs.ErrNotExist)
+}

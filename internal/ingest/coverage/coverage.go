@@ -4,10 +4,12 @@ package coverage
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
 	"github.com/memvigil/memvigil/schemas"
+	"github.com/memvigil/memvigil/streams"
 	"github.com/memvigil/memvigil/topology"
 )
 
@@ -34,7 +36,7 @@ type Query struct {
 
 // Writes is the count. TTL refreshes, sweeps and the reconciler's writes are in none of it.
 type Writes struct {
-	// Since is later than was asked for if the window was past its limit.
+	// Since is later than was asked for if the window was past its limit, or has been trimmed.
 	Since schemas.Time `json:"since"`
 	// Ledgered counts the agents' intents, and Writers each writer's.
 	Ledgered int            `json:"ledgered"`
@@ -50,8 +52,17 @@ type Writes struct {
 	Undecided int `json:"undecided"`
 }
 
-// Count reads one partition at a time, so it holds the keys of only one.
+// Count counts again if events are trimmed while it reads them.
 func Count(ctx context.Context, t topology.Topology, q Query) (*Writes, error) {
+	total, err := count(ctx, t, q)
+	if errors.Is(err, streams.ErrOutOfRange) {
+		return count(ctx, t, q)
+	}
+	return total, err
+}
+
+// count reads one partition at a time, so it holds the keys of only one.
+func count(ctx context.Context, t topology.Topology, q Query) (*Writes, error) {
 	total := &Writes{Since: q.Since, Writers: map[string]int{}}
 	for partition := range t.Partitions {
 		r := reader{t, partition, max(cmp.Or(q.budget, maxRecords)/int64(t.Partitions), 1)}
@@ -77,8 +88,9 @@ func (r reader) count(ctx context.Context, t *tally) error {
 	from, at, err := r.seek(ctx, floor, end, t.Since)
 	if err != nil {
 		return err
-	} else if from == floor && floor > start {
-		t.total.Since = max(t.total.Since, at)
+	} else if from == floor && floor > 0 {
+		// With no event left, nothing is known of any time before now.
+		t.total.Since = max(t.total.Since, cmp.Or(at, schemas.TimeOf(time.Now())))
 	}
 	if err := r.each(ctx, from, end, func(e *schemas.Event) bool { t.window(e); return true }); err != nil {
 		return err
@@ -94,7 +106,7 @@ func (r reader) count(ctx context.Context, t *tally) error {
 		}
 		done = len(events) > 0 && events[0].Stamp.Appended < t.Since.Add(-leadIn) && t.settled()
 	}
-	t.judge(from == start)
+	t.judge(from == 0)
 	return nil
 }
 

@@ -28,6 +28,7 @@ func TestCount(t *testing.T) {
 	for name, c := range map[string]struct {
 		before, window events
 		sampled        bool
+		trimmed        int64
 		// want is ledgered, sourceless, unledgered and undecided.
 		want [4]int
 	}{
@@ -39,6 +40,7 @@ func TestCount(t *testing.T) {
 		"a sweep":                     {before: events{row(a, old)}, window: events{remove}},
 		"an early delete":             {before: events{row(a, since.Add(time.Hour))}, window: events{remove}, want: [4]int{2: 1}},
 		"past the look back":          {before: events{row(a, 0), tick, tick, tick, tick, tick}, window: events{put(a)}, want: [4]int{3: 1}},
+		"a trimmed look back":         {before: events{row(a, 0), tick}, trimmed: 1, window: events{put(a)}, want: [4]int{3: 1}},
 		"an enrolment":                {window: events{row(a, 0), end}, sampled: true},
 		"a scanned change":            {before: events{row(a, 0), end}, window: events{row(b, 0)}, sampled: true, want: [4]int{2: 1}},
 		"a scanned insert":            {before: events{end}, window: events{row(b, 0)}, sampled: true, want: [4]int{2: 1}},
@@ -64,11 +66,38 @@ func TestCount(t *testing.T) {
 				records = append(records, streams.Record{Value: value})
 			}
 			must(log.Append(t.Context(), topology.Events, records))
+			must(log.Trim(t.Context(), topology.Events, 0, c.trimmed))
 			w, err := Count(t.Context(), top, Query{Store: "mem", Since: since, Sampled: c.sampled, budget: 4})
 			must(err)
 			if got := [4]int{w.Ledgered, w.Sourceless, w.Unledgered, w.Undecided}; !reflect.DeepEqual(got, c.want) {
 				t.Errorf("got %v, want %v", got, c.want)
 			}
 		})
+	}
+}
+
+func TestATrimmedWindowIsNotReportedAsSeen(t *testing.T) {
+	must := func(err error) {
+		if t.Helper(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	log, err := streams.OpenEmbedded(t.TempDir())
+	must(err)
+	defer func() { must(log.Close()) }()
+	top, now := topology.Topology{Log: log, Partitions: 1}, schemas.TimeOf(time.Now())
+	must(top.Ensure(t.Context(), topology.Detector))
+	for _, age := range []time.Duration{2 * time.Hour, time.Hour} {
+		value, err := schemas.Encode(&schemas.Event{Type: schemas.TypeChange, Store: "mem", Key: "k", Stamp: schemas.Stamp{Appended: now.Add(-age)}})
+		must(err)
+		must(log.Append(t.Context(), topology.Events, []streams.Record{{Value: value}}))
+	}
+	for before, least := range []schemas.Time{now.Add(-3 * time.Hour), now.Add(-time.Hour), now} {
+		must(log.Trim(t.Context(), topology.Events, 0, int64(before)))
+		w, err := Count(t.Context(), top, Query{Store: "mem", Since: now.Add(-3 * time.Hour)})
+		must(err)
+		if w.Since < least || w.Since > least.Add(30*time.Minute) {
+			t.Errorf("trimmed below %d, it claims to have seen all since %s", before, w.Since)
+		}
 	}
 }
