@@ -92,7 +92,7 @@ func CheckLog(ctx context.Context, cfg config.Config) []Check {
 	}
 	defer func() { _ = log.Close() }()
 	r.ok("brokers", "the cluster answers")
-	t := topology.Topology{Log: log, Prefix: cfg.TopicPrefix, Partitions: cfg.Partitions}
+	t := topology.Topology{Log: log, Prefix: cfg.TopicPrefix, Partitions: cfg.Partitions, Trimmed: cfg.Snapshots != nil}
 	r.topics(ctx, log, t.Topics(topology.Ingest, topology.Detector, topology.Reconciler))
 	r.secret(ctx, cfg.Secret, t)
 	r.clock("broker clock", cfg.MaxSkew(), func() (time.Time, error) {
