@@ -17,9 +17,9 @@ def issue(folder, name, ca=None):
     new = f"req -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout {name}.key -subj /CN={name}"
     if ca is None:
         return openssl(f"{new} -x509 -days 2 -addext keyUsage=critical,keyCertSign -out {name}.pem")
-    (folder / "extensions").write_text("subjectAltName=IP:127.0.0.1\nauthorityKeyIdentifier=keyid\n")
+    (folder / "ext").write_text("subjectAltName=IP:127.0.0.1\nauthorityKeyIdentifier=keyid\n")
     openssl(f"{new} -out request")
-    openssl(f"x509 -req -in request -CA {ca}.pem -CAkey {ca}.key -days 2 -set_serial 2 -extfile extensions -out {name}.pem")
+    openssl(f"x509 -req -in request -CA {ca}.pem -CAkey {ca}.key -days 2 -set_serial 2 -extfile ext -out {name}.pem")
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +42,7 @@ def test_mutual_tls_works_and_no_fault_in_it_is_an_outage(pipeline, pki, fake, m
     server = pipeline({"tls": {name: str(pki / file) for name, file in files.items()}}, wait=False)
     url = server.url.replace("http:", "https:")
     own = ["--client-cert", pki / "agent.pem", "--client-key", pki / "agent.key"]
-    token = eventually(lambda: server.run("token", "create", "bot", "--role", "agent", *own, check=False).stdout.strip())
+    token = eventually(lambda: server.run("token", "create", "bot", "--role=agent", *own, check=False).stdout.strip())
 
     for cause, settings in {
         "not trusted": {"server": url, "tls": context(pki, "other", "agent")},

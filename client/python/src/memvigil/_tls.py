@@ -36,7 +36,7 @@ def _path(name: str) -> str | None:
 
 def _no_passphrase() -> bytes:
     """OpenSSL would otherwise ask at the terminal."""
-    raise MemvigilError("the client certificate's key has a passphrase: load it into an SSLContext, and give that as tls")
+    raise MemvigilError("the client's key has a passphrase: load it into an SSLContext, and give that as tls")
 
 
 def fault(error: Exception) -> str:
