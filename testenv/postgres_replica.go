@@ -3,6 +3,8 @@ package testenv
 import (
 	"context"
 	"fmt"
+	"strings"
+	"syscall"
 	"time"
 )
 
@@ -17,4 +19,19 @@ func (s *PostgresServer) StartReplica(ctx context.Context, delay time.Duration) 
 	}
 	return startPostgres(ctx, s.bin, settings,
 		"pg_basebackup", "--dbname="+s.DSN, "--write-recovery-conf", "--checkpoint=fast", "--no-sync", "--no-manifest")
+}
+
+// Promote makes a replica a primary, and returns once it takes writes.
+func (s *PostgresServer) Promote() error { return postgresExec(s.DSN, "SELECT pg_promote()") }
+
+// TakeAddress restarts the server at the address of another, which must be down.
+func (s *PostgresServer) TakeAddress(ctx context.Context, of *PostgresServer) error {
+	s.end(syscall.SIGINT)
+	for _, setting := range of.settings {
+		if strings.HasPrefix(setting, "port=") {
+			s.settings = append(s.settings, setting)
+		}
+	}
+	s.DSN = of.DSN
+	return s.Start(ctx)
 }

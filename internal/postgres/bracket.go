@@ -12,13 +12,17 @@ import (
 
 // bracket sends a scan's begin and end around list, which returns the number
 // of rows. It never gives up on either before life does: one that landed late,
-// inside the next scan, would make rows look deleted.
-func (s *session) bracket(ctx, life context.Context, list func() (int, error)) error {
+// inside the next scan, would make rows look deleted. The begin is sent after
+// prepare, with a time before it.
+func (s *session) bracket(ctx, life context.Context, prepare func() error, list func() (int, error)) error {
 	if err := s.review(ctx, s.conn); err != nil {
 		return err
 	}
-	upsets, name := s.watch.begin(), rand.Text()
-	if err := s.emit(life, &schemas.Event{Type: schemas.TypeScan, Phase: schemas.PhaseBegin, Scan: name}); err != nil {
+	upsets, name, at := s.watch.begin(), rand.Text(), schemas.TimeOf(time.Now())
+	if err := prepare(); err != nil {
+		return err
+	}
+	if err := s.emit(life, &schemas.Event{Type: schemas.TypeScan, Phase: schemas.PhaseBegin, Scan: name, At: at}); err != nil {
 		return err
 	}
 	s.listing.Store(&name)
@@ -72,7 +76,7 @@ func (s *session) sideScan(ctx, life context.Context, list func(ctx context.Cont
 	if err := s.checkCatalog(ctx, side.conn); err != nil {
 		return err
 	}
-	return side.bracket(ctx, life, func() (int, error) {
+	return side.bracket(ctx, life, func() error { return nil }, func() (int, error) {
 		rows, err := list(ctx, side)
 		if err == nil {
 			err = s.checkCatalog(ctx, side.conn)

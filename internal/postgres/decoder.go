@@ -244,6 +244,9 @@ func (d *decoder) put(oldKey string, row *pending) {
 func (d *decoder) commit(ctx context.Context, end lsn) error {
 	defer d.close()
 	if tx := d.tx; tx != nil && tx.ours {
+		if err := d.reader.awaitVisible(ctx, tx.xid); err != nil {
+			return err
+		}
 		if err := d.reader.complete(ctx, tx, d.recent); err != nil {
 			return fmt.Errorf("read a row back: %w", err)
 		}

@@ -54,7 +54,15 @@ func (s *session) enrol(ctx context.Context) error {
 	defer s.update(func(status *Status) { status.Enrolling = time.Time{} })
 	// This scan covers whatever the catalog went through before.
 	s.watch.state.Marks = nil
-	if err := s.bracket(ctx, ctx, func() (int, error) { return s.listAll(ctx) }); err != nil {
+	var snapshot string
+	// From the scan's begin the detector expects each write in the stream, so the slot comes first.
+	makeSlot := func() (err error) {
+		if s.saved.Position == 0 {
+			snapshot, err = s.createSlot(ctx)
+		}
+		return err
+	}
+	if err := s.bracket(ctx, ctx, makeSlot, func() (int, error) { return s.listAll(ctx, snapshot) }); err != nil {
 		return err
 	}
 	s.saved.Enrolled = true
@@ -69,13 +77,7 @@ func (s *session) estimate(ctx context.Context) (rows int, err error) {
 	return rows, err
 }
 
-func (s *session) listAll(ctx context.Context) (rows int, err error) {
-	var snapshot string
-	if s.saved.Position == 0 {
-		if snapshot, err = s.createSlot(ctx); err != nil {
-			return 0, err
-		}
-	}
+func (s *session) listAll(ctx context.Context, snapshot string) (rows int, err error) {
 	beating, stop := context.WithCancel(ctx)
 	var beats sync.WaitGroup
 	beats.Go(func() { s.beatWhileListing(beating) })

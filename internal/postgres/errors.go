@@ -40,6 +40,7 @@ const (
 )
 
 const (
+	gapAcksTrimmed    gapError = "acks_trimmed"
 	gapCheckpointLost gapError = "checkpoint_lost"
 	gapConfigChanged  gapError = "config_changed"
 	gapRestored       gapError = "database_restored"

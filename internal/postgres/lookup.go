@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/memvigil/memvigil/schemas"
+	"github.com/memvigil/memvigil/streams"
 )
 
 // lookupKeys is how many keys one query asks for.
@@ -19,7 +21,16 @@ const lookupKeys = 64
 
 func (s *session) lookUpAcks(ctx context.Context, acks Acks) error {
 	defer func() { s.only = selection{} }()
-	return acks.Each(ctx, func(keys []string) error { return s.lookUp(ctx, keys) })
+	for {
+		err := acks.Each(ctx, func(keys []string) error { return s.lookUp(ctx, keys) })
+		switch {
+		case !errors.Is(err, streams.ErrOutOfRange) || ctx.Err() != nil:
+			return err
+		case s.saved.Enrolled: // Otherwise the scan that follows covers them.
+			s.saved.Gap = gapAcksTrimmed
+			return errors.Join(gapAcksTrimmed, s.saveCheckpoint(ctx))
+		}
+	}
 }
 
 // lookUp sends what each key holds now, as a change. Its parts are left to scans.

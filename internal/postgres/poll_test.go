@@ -5,16 +5,20 @@ import (
 	"errors"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/memvigil/memvigil/internal/config"
 	"github.com/memvigil/memvigil/schemas"
+	"github.com/memvigil/memvigil/streams"
 )
 
 // ackList plays the log's acks.
 type ackList struct {
 	mu   sync.Mutex
 	keys []string
+	// trimmed has the next look find that some have gone.
+	trimmed atomic.Bool
 }
 
 func (a *ackList) add(keys ...string) {
@@ -26,6 +30,9 @@ func (a *ackList) add(keys ...string) {
 func (a *ackList) Each(_ context.Context, look func([]string) error) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	if a.trimmed.Swap(false) {
+		return streams.ErrOutOfRange
+	}
 	err := look(a.keys)
 	if err == nil {
 		a.keys = nil
@@ -59,6 +66,8 @@ func TestScansAloneNeedOnlySelect(t *testing.T) {
 	r.expect()
 	r.exec(`ALTER TABLE memories RENAME TO old; CREATE TABLE memories (LIKE old INCLUDING ALL)`)
 	r.expect("gap table_changed", "scan begin", "scan end")
+	r.acks.trimmed.Store(true)
+	r.expect("gap acks_trimmed", "scan begin", "scan end")
 }
 
 func TestChangingTheFeedIsAGap(t *testing.T) {

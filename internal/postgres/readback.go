@@ -23,6 +23,8 @@ type reader struct {
 	conn   *pgx.Conn
 	server server
 	table  *table
+	// seen is the last snapshot, which serves for all of a backlog.
+	seen *snapshot
 }
 
 // snapshot tells which committed transactions a read could see.
@@ -50,7 +52,7 @@ func parseSnapshot(text string) (snapshot, error) {
 }
 
 // complete reads back the rows of tx that lack a value.
-func (r reader) complete(ctx context.Context, tx *transaction, known *recent) error {
+func (r *reader) complete(ctx context.Context, tx *transaction, known *recent) error {
 	if tx.spill != nil {
 		return tx.spillTo(tx.spill.dir)
 	}
@@ -66,9 +68,6 @@ func (r reader) complete(ctx context.Context, tx *transaction, known *recent) er
 	if len(keys) == 0 {
 		return nil
 	}
-	if err := r.awaitVisible(ctx, tx.xid); err != nil {
-		return err
-	}
 	for some := range slices.Chunk(keys, readBackRows) {
 		if err := r.fetch(ctx, tx, some, known); err != nil {
 			return err
@@ -78,29 +77,33 @@ func (r reader) complete(ctx context.Context, tx *transaction, known *recent) er
 }
 
 // awaitVisible waits for a commit to show. It is in the WAL, and so in the
-// stream, before that: for as long as a synchronous standby takes.
-func (r reader) awaitVisible(ctx context.Context, xid uint32) error {
-	for delay := time.Millisecond; ; delay = min(2*delay, 100*time.Millisecond) {
+// stream, before that: for as long as a synchronous standby takes. Until then
+// it cannot be read back, and a failover could undo it.
+func (r *reader) awaitVisible(ctx context.Context, xid uint32) error {
+	for delay := time.Duration(0); r.seen == nil || !r.seen.sees(xid); delay = min(max(2*delay, time.Millisecond), 100*time.Millisecond) {
+		if err := pause.For(ctx, delay); err != nil {
+			return err
+		}
 		var text string
 		if err := r.conn.QueryRow(ctx, "SELECT pg_current_snapshot()::text").Scan(&text); err != nil {
 			return err
 		}
-		if now, err := parseSnapshot(text); err != nil || now.sees(xid) {
+		now, err := parseSnapshot(text)
+		if err != nil {
 			return err
 		}
-		if err := pause.For(ctx, delay); err != nil {
-			return err
-		}
+		r.seen = &now
 	}
+	return nil
 }
 
-func (r reader) query() string {
+func (r *reader) query() string {
 	_, where := Table{r.table}.Unique()
 	return fmt.Sprintf("SELECT xmin, pg_current_snapshot(), tableoid, %s FROM ONLY %s WHERE %s",
 		columnList(r.table.columns), r.table.name, where)
 }
 
-func (r reader) fetch(ctx context.Context, tx *transaction, keys []string, known *recent) error {
+func (r *reader) fetch(ctx context.Context, tx *transaction, keys []string, known *recent) error {
 	var batch pgconn.Batch
 	sql, types := r.query(), Table{r.table}.KeyTypes()
 	for _, key := range keys {
@@ -119,7 +122,7 @@ func (r reader) fetch(ctx context.Context, tx *transaction, keys []string, known
 
 // adopt completes a row from what the table holds now. That is exact if tx
 // wrote it, and otherwise in doubt until the stream shows what came between.
-func (r reader) adopt(tx *transaction, key string, found [][]byte, known *recent) error {
+func (r *reader) adopt(tx *transaction, key string, found [][]byte, known *recent) error {
 	row, now := tx.rows[key], cells(found[3:])
 	if nowKey, _ := r.table.key(now); nowKey != key || string(found[2]) != fmt.Sprint(r.table.oid) {
 		return nil
@@ -146,7 +149,7 @@ func (r reader) adopt(tx *transaction, key string, found [][]byte, known *recent
 
 // setDeadlines gives each doubt the position by which the stream has shown
 // every commit that the read saw. An edited row that has gone is lost.
-func (r reader) setDeadlines(ctx context.Context, tx *transaction, keys []string) (err error) {
+func (r *reader) setDeadlines(ctx context.Context, tx *transaction, keys []string) (err error) {
 	var end lsn
 	for _, key := range keys {
 		switch row := tx.rows[key]; {

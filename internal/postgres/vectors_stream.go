@@ -125,7 +125,7 @@ func (tx *transaction) setVector(row cells, v *vector) {
 }
 
 // completeVectors reads the vectors that moved. One that has gone since keeps its stand-in.
-func (r reader) completeVectors(ctx context.Context, tx *transaction) error {
+func (r *reader) completeVectors(ctx context.Context, tx *transaction) error {
 	var lost []*vector
 	for _, named := range tx.vectors {
 		lost = append(lost, slices.DeleteFunc(slices.Collect(maps.Values(named)), func(v *vector) bool { return v.lost == nil })...)
@@ -136,7 +136,7 @@ func (r reader) completeVectors(ctx context.Context, tx *transaction) error {
 	if err := r.awaitVisible(ctx, tx.xid); err != nil {
 		return err
 	}
-	sql, types := reader{table: r.table.vectors}.query(), Table{r.table.vectors}.KeyTypes()
+	sql, types := (&reader{table: r.table.vectors}).query(), Table{r.table.vectors}.KeyTypes()
 	for some := range slices.Chunk(lost, readBackRows) {
 		var batch pgconn.Batch
 		for _, v := range some {
