@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/memvigil/memvigil/schemas"
+	"github.com/memvigil/memvigil/streams"
 	"github.com/memvigil/memvigil/topology"
 )
 
@@ -40,7 +41,12 @@ func (a *acks) Each(ctx context.Context, look func(keys []string) error) error {
 		if err != nil {
 			return fmt.Errorf("the log is unavailable: %w", err)
 		}
-		for a.next[partition] = min(max(a.next[partition], start), end); a.next[partition] < end; {
+		if a.next[partition] < start {
+			// Skipped in silence, they would be lost writes at the next heartbeat.
+			a.next[partition] = start
+			return fmt.Errorf("acks were trimmed before they were looked up: %w", streams.ErrOutOfRange)
+		}
+		for a.next[partition] = min(a.next[partition], end); a.next[partition] < end; {
 			if err := a.advance(ctx, topic, partition, look); err != nil {
 				return err
 			}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/memvigil/memvigil/internal/config"
 	"github.com/memvigil/memvigil/internal/incident"
+	"github.com/memvigil/memvigil/internal/room"
 	"github.com/memvigil/memvigil/internal/vault"
 	"github.com/memvigil/memvigil/schemas"
 	"github.com/memvigil/memvigil/state"
@@ -30,6 +31,7 @@ const group = "repairer"
 type Engine struct {
 	topology topology.Topology
 	dir      string
+	room     *room.Keeper
 	appender *topology.Appender
 	stores   map[string]*store
 	// vault is nil if there is none.
@@ -45,7 +47,8 @@ type Engine struct {
 func New(cfg config.Config, t topology.Topology, dir string, reg prometheus.Registerer) (e *Engine, err error) {
 	metrics := promauto.With(reg)
 	e = &Engine{
-		topology: t, dir: dir, appender: topology.NewAppender(t, cfg.MaxSkew()), stores: map[string]*store{}, OpenState: state.Open,
+		topology: t, dir: dir, room: &room.Keeper{Dir: dir}, appender: topology.NewAppender(t, cfg.MaxSkew()),
+		stores: map[string]*store{}, OpenState: state.Open,
 		steps: metrics.NewCounterVec(prometheus.CounterOpts{
 			Name: "memvigil_reconciler_steps_total", Help: "Steps of repairs."}, []string{"op", "outcome"}),
 		incidents: metrics.NewGauge(prometheus.GaugeOpts{
@@ -78,12 +81,14 @@ func (e *Engine) Close() error {
 	return nil
 }
 
-// Ready is always nil: a store that is down delays its own repairs, and nothing else.
-func (*Engine) Ready() error { return nil }
+// Ready fails only while the disk is full: a store that is down delays its own repairs, and nothing else.
+func (e *Engine) Ready() error { return e.room.Err() }
 
 // Run works until ctx ends. It waits out an outage, however long.
 func (e *Engine) Run(ctx context.Context) error {
-	return e.topology.Log.Consume(ctx, e.topology.Name(group), e.topology.Name(topology.Plans), e.lead)
+	return e.room.Run(ctx, func(ctx context.Context) error {
+		return e.topology.Log.Consume(ctx, e.topology.Name(group), e.topology.Name(topology.Plans), e.lead)
+	})
 }
 
 // term is the time for which this reconciler is the elected one.
