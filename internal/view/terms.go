@@ -3,7 +3,9 @@ package view
 import (
 	"cmp"
 	"context"
+	"encoding/binary"
 	"errors"
+	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -15,7 +17,7 @@ import (
 const (
 	spaceLease      = 'L' // store, prefix: that it has been leased
 	spaceDelegation = 'D' // store, prefix: its last delegate event
-	spaceOwner      = 'O' // store: the writer with a standing lease on all of it, if any
+	spaceOwner      = 'O' // store, token: the writer with a standing lease on all of it, if any
 	spaceMode       = 'M' // store: its mode
 	spaceHeartbeat  = 'H' // store: a tally, whose last is the time that the feed has passed
 )
@@ -93,15 +95,17 @@ func (v *View) Heartbeat(store string) (schemas.Time, error) {
 	return beat.last, err
 }
 
+// noteOwner keeps the highest token first, since the detector ignores a lease with a lower one.
 func noteOwner(b *pebble.Batch, lease *schemas.Event) error {
-	switch key := termKey(spaceOwner, lease.Store, ""); {
-	case lease.Prefix != "":
+	if lease.Prefix != "" {
 		return nil
-	case lease.Until != 0:
-		return b.Delete(key, nil)
-	default:
-		return b.Set(key, []byte(lease.Writer), nil)
 	}
+	all := termKey(spaceOwner, lease.Store, "")
+	key, owner := binary.BigEndian.AppendUint64(slices.Clone(all), ^(uint64(lease.Token)^1<<63)), lease.Writer
+	if lease.Until != 0 {
+		owner = ""
+	}
+	return errors.Join(b.DeleteRange(append(slices.Clone(key), 0), successor(all), nil), b.Set(key, []byte(owner), nil))
 }
 
 // Protection waits for what is on the topic now. owner is empty unless the whole store has a standing lease.
@@ -109,7 +113,9 @@ func (v *View) Protection(ctx context.Context, store string) (owner, mode string
 	if err := v.catchUp(ctx, v.lanesOf(&terms)); err != nil {
 		return "", "", err
 	}
-	writer, ownerErr := v.db.get(termKey(spaceOwner, store, ""))
+	r := reader{db: &v.db}
+	r.scan(termKey(spaceOwner, store, ""), func(_, writer []byte) bool { owner = string(writer); return false })
+	ownerErr := r.close()
 	set, modeErr := v.db.get(termKey(spaceMode, store, ""))
-	return string(writer), cmp.Or(string(set), schemas.ModeQuarantine), errors.Join(ownerErr, modeErr)
+	return owner, cmp.Or(string(set), schemas.ModeQuarantine), errors.Join(ownerErr, modeErr)
 }
