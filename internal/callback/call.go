@@ -116,6 +116,9 @@ func (c *call) judge(attempt wire.Attempt, response *http.Response, body []byte)
 	signed := c.secrets.Verify(response.Header.Get(wire.SignatureHeader), attempt.Reply(status), body)
 	var reply wire.Reply
 	readable := signed && json.Unmarshal(body, &reply) == nil
+	if response.Header.Get(wire.ErrorsHeader) != wire.PublicErrors {
+		hideErrors(&reply)
+	}
 	switch {
 	case status == http.StatusOK && readable:
 		return &reply, nil

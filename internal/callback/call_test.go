@@ -143,6 +143,19 @@ func TestRepliesMustMatchTheRequest(t *testing.T) {
 }
 
 func TestAHandlersErrorTextIsCutAndSafe(t *testing.T) {
-	err := connect(t, saying(400, `{"error":"a\u001b\n\u202eb`+strings.Repeat("x", 300)+`private"}`)).Scan(t.Context(), "", nil)
+	say := saying(400, `{"error":"a\u001b\n\u202eb`+strings.Repeat("x", 300)+`private"}`)
+	err := connect(t, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		w.Header().Set(wire.ErrorsHeader, wire.PublicErrors)
+		say(w, req)
+	})).Scan(t.Context(), "", nil)
 	expectError(t, err, connector.ErrRefused, "a   bxxx")
+}
+
+func TestAHandlersErrorTextIsLeftOutUnlessItIsPublic(t *testing.T) {
+	expectError(t, connect(t, saying(400, `{"error":"private"}`)).Scan(t.Context(), "", nil), connector.ErrRefused, "left out")
+	items, err := connect(t, saying(200, `{"items":[{"key":"k","error":"private"}]}`)).Read(t.Context(), []string{"k"})
+	expectError(t, must(items, err)[0].Err, connector.ErrRefused, "left out")
+	results, err := connect(t, saying(200, `{"results":[{"id":"c","outcome":"refused","error":"private"}]}`)).
+		Delete(t.Context(), []connector.Change{{ID: "c", Key: "k", If: hash("1")}})
+	expectError(t, must(results, err)[0].Err, connector.ErrRefused, "left out")
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/memvigil/memvigil/internal/callback/wire"
 	"github.com/memvigil/memvigil/internal/connector"
 )
 
@@ -64,6 +65,22 @@ func describe(status int, message string) string {
 		return text
 	}
 	return text + ": " + safe(message)
+}
+
+// hideErrors keeps a handler's words from the topics and the logs. It may have passed on a database's, which quote rows.
+func hideErrors(reply *wire.Reply) {
+	hide := func(text *string) {
+		if *text != "" {
+			*text = "its reason is left out, since it may quote memory; see the handler's log"
+		}
+	}
+	hide(&reply.Error)
+	for i := range reply.Items {
+		hide(&reply.Items[i].Error)
+	}
+	for i := range reply.Results {
+		hide(&reply.Results[i].Error)
+	}
 }
 
 // safe makes a handler's text fit for a log or a terminal.

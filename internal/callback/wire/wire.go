@@ -20,6 +20,12 @@ const (
 	MaxBatch = 200
 )
 
+// A handler sets ErrorsHeader to PublicErrors to say that no error of its reply quotes memory text.
+const (
+	ErrorsHeader = "Memvigil-Errors"
+	PublicErrors = "public"
+)
+
 // The types of request.
 const (
 	Read    = "read"
