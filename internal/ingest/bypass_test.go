@@ -63,9 +63,11 @@ func TestNoBypassOfTheStreamEndsInSilence(t *testing.T) {
 	for _, when := range []string{"running", "down"} {
 		t.Run(when, func(t *testing.T) {
 			r, sites := newRig(t), map[string]*site{}
+			// A role's search_path shows in every database, so each run has a twin schema of its own.
+			own := strings.NewReplacer("other", "other_"+when, "OTHER", "OTHER_"+when).Replace
 			for name, bypass := range bypasses {
-				sites[name] = r.newSite(name, oneMemory, bypass.setup)
-				r.cfg.Stores[name].Postgres.Intended = strings.Fields(bypass.intended)
+				sites[name] = r.newSite(name, oneMemory, own(bypass.setup))
+				r.cfg.Stores[name].Postgres.Intended = strings.Fields(own(bypass.intended))
 			}
 			r.withDetector().withReconciler().start()
 			if before := r.verdicts(client.Query{Severity: "warning,critical"}); len(before) > 0 {
@@ -75,7 +77,9 @@ func TestNoBypassOfTheStreamEndsInSilence(t *testing.T) {
 				r.stop()
 			}
 			for name, bypass := range bypasses {
-				sites[name].exec(bypass.act...)
+				for _, act := range bypass.act {
+					sites[name].exec(own(act))
+				}
 			}
 			if when == "down" {
 				r.launch()
