@@ -20,7 +20,7 @@ const feedbackFormat = 1
 // childrenAtOnce is how many children hear of a change at once. A job tells the rest.
 const childrenAtOnce = 64
 
-// message is the body of feedback. One of Link, Notice, Part and Window is set.
+// message is the body of feedback. One of Link, Unlink, Notice, Part and Window is set.
 type message struct {
 	Format int                `cbor:"1,keyasint"`
 	Link   *provenance.Link   `cbor:"2,keyasint,omitempty"`
@@ -28,6 +28,7 @@ type message struct {
 	Store  string             `cbor:"4,keyasint,omitempty"`
 	Part   *provenance.Audit  `cbor:"5,keyasint,omitempty"`
 	Window *provenance.Window `cbor:"6,keyasint,omitempty"`
+	Unlink *provenance.Link   `cbor:"7,keyasint,omitempty"`
 }
 
 // mark is the origin of the last feedback from one partition.
@@ -62,6 +63,8 @@ func (p *Partition) applyFeedback(f *schemas.Feedback) {
 		p.fail(fmt.Errorf("a newer memvigil sent feedback of format %d; upgrade this detector", m.Format))
 	case m.Link != nil:
 		p.visit(m.Link.Parent.Store, m.Link.Parent.Key, func(k *key) { k.provenance.Linked(*m.Link) })
+	case m.Unlink != nil:
+		p.visit(m.Unlink.Parent.Store, m.Unlink.Parent.Key, func(k *key) { k.provenance.Unlinked(*m.Unlink) })
 	case m.Notice != nil:
 		p.visit(m.Notice.Child.Store, m.Notice.Child.Key, func(k *key) { k.provenance.Noticed(*m.Notice) })
 	case m.Part != nil:
@@ -85,6 +88,24 @@ func (k *key) Link(l provenance.Link) {
 // Adopt implements provenance.World.
 func (k *key) Adopt(l provenance.Link) {
 	k.p.storage.Set([]byte(children(l.Parent)+contentID(nodeRow, l.Child)), nil)
+}
+
+// Unlink implements provenance.World.
+func (k *key) Unlink(l provenance.Link) {
+	k.p.send(schemas.Feedback{Key: l.Parent.Key}, message{Unlink: &l})
+}
+
+// Disown implements provenance.World.
+func (k *key) Disown(l provenance.Link) (others bool) {
+	prefix := children(l.Parent)
+	id := []byte(prefix + contentID(nodeRow, l.Child))
+	k.p.storage.Delete(id)
+	found := func(_, _ []byte) bool { others = true; return false }
+	// From the row itself first, so that a deletion does not pass over all earlier ones.
+	if k.p.storage.Scan(id, after(prefix), found); !others {
+		k.p.storage.Scan([]byte(prefix), id, found)
+	}
+	return others
 }
 
 // Notify implements provenance.World.

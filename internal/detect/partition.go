@@ -16,8 +16,15 @@ import (
 	"github.com/memvigil/memvigil/schemas"
 )
 
+// maxOutputs is how many outputs of one input are held, give or take those of one key.
+const maxOutputs = 4096
+
 // Partition judges the events of one partition, in order.
 type Partition struct {
+	// Spill, if set, is given the outputs so far whenever one input has caused
+	// maxOutputs more, as a million timers may. Apply returns only the rest.
+	Spill func([]schemas.Message) error
+
 	number, count int
 	storage       Storage
 	out           model.Outbox
@@ -137,8 +144,12 @@ func (p *Partition) flush() {
 	p.sources.flush()
 }
 
-// trimRows bounds the caches between two keys of one event.
+// trimRows bounds the caches and the outputs between two keys of one event.
 func (p *Partition) trimRows() {
+	if len(p.out.Messages) >= maxOutputs && p.Spill != nil && p.err == nil {
+		p.fail(p.Spill(p.out.Messages))
+		p.out.Messages = nil
+	}
 	p.keys.trim()
 	p.nodes.trim()
 	p.rules.trim()

@@ -53,7 +53,7 @@ func (p *Partition) wakeTrailing(log string) {
 	prefix := rowID(trailingRow, log, "")
 	p.storage.Scan([]byte(prefix), after(prefix), func(id, _ []byte) bool {
 		p.wakeSegment(log, string(id[len(prefix):]))
-		p.segments.trim()
+		p.trimRows()
 		return true
 	})
 }

@@ -86,7 +86,7 @@ func (p *Partition) continueWork(e *schemas.Event) {
 	}
 }
 
-func (p *Partition) sated() bool { return len(p.out.Messages) >= outputsPerTick }
+func (p *Partition) sated() bool { return p.out.Count() >= outputsPerTick }
 
 // sweep takes a store's oldest sweep over up to limit keys, and returns how many there were.
 func (p *Partition) sweep(store string, limit int) int {

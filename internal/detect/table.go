@@ -27,6 +27,7 @@ const (
 	keyRow       = 'k'
 	nodeRow      = 'n'
 	edgeRow      = 'e'
+	queueRow     = 'q'
 	sourceRow    = 'w'
 	rulesRow     = 't'
 	baselineRow  = 'b'

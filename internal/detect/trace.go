@@ -1,6 +1,7 @@
 package detect
 
 import (
+	"encoding/binary"
 	"slices"
 
 	"github.com/memvigil/memvigil/internal/detect/ledger"
@@ -103,6 +104,14 @@ func (k *key) Past(c model.Content) *provenance.Node {
 // Save implements provenance.World.
 func (k *key) Save(c model.Content, n *provenance.Node) {
 	k.p.nodes.put(contentID(nodeRow, k.ref(c)), n)
+}
+
+// Swap implements provenance.World.
+func (k *key) Swap(place uint64, c model.Content) model.Content {
+	id := binary.BigEndian.AppendUint64([]byte(rowID(queueRow, k.report.Store, k.report.Key)), place)
+	was := model.Content(k.p.storage.Get(id))
+	k.p.storage.Set(id, []byte(c))
+	return was
 }
 
 // Sourced implements provenance.World.

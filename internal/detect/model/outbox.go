@@ -23,6 +23,9 @@ func (o *Outbox) Begin(partition int, offset int64) {
 	o.Messages, o.origin = nil, schemas.Origin{Partition: int32(partition), Offset: offset}
 }
 
+// Count returns how many outputs the event has had, whether or not Messages still has them.
+func (o *Outbox) Count() int { return int(o.origin.Ordinal) }
+
 // Answer adds an answer.
 func (o *Outbox) Answer(a *schemas.Answer) {
 	a.Origin = o.next()

@@ -24,9 +24,9 @@ type root struct {
 	Own     bool      `cbor:"3,keyasint,omitempty"`
 }
 
-// needsRoot reports whether e is a back edge with a cause from further up.
+// needsRoot reports whether e is a back edge with a cause from further up. Past a cut, the root may be gone.
 func (n *Node) needsRoot(e *edge) bool {
-	return e.Status.Cause != nil && e.Status.Depth > 0 && e.Status.Born >= n.Born
+	return e.Status.Cause != nil && e.Status.Depth > 0 && e.Status.Born >= n.Born && e.Status.Cut == 0
 }
 
 func (n *Node) root(ref model.Ref) *root {
@@ -93,5 +93,9 @@ func (j *Judge) askRoots(n *Node) {
 		}
 		needed = append(needed, r)
 	}
+	before := slices.Clone(n.Roots)
 	n.Roots = slices.DeleteFunc(n.Roots, func(r *root) bool { return !slices.Contains(needed, r) })
+	for _, r := range before {
+		j.unfollow(n, r.Ref)
+	}
 }

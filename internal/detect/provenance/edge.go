@@ -25,6 +25,10 @@ type edge struct {
 	// Flips counts a back edge's changes of cause, and Offered is one that it has put off.
 	Flips   int     `cbor:"7,keyasint,omitempty"`
 	Offered *Status `cbor:"8,keyasint,omitempty"`
+	// Frozen means that its parent was let go while it was bad, and will say no more.
+	Frozen bool `cbor:"9,keyasint,omitempty"`
+	// Relink means that an Unlink of its key was sent while it waited, and may have undone its Link.
+	Relink bool `cbor:"10,keyasint,omitempty"`
 }
 
 // path lists the ancestors from the parent up to, but without, the root.
@@ -67,7 +71,7 @@ func (j *Judge) cite(n *Node, parents []*edge) {
 	}
 	for _, cleanOnly := range []bool{true, false} {
 		extra := len(n.Edges) - maxEdges
-		n.Edges = slices.DeleteFunc(n.Edges, func(e *edge) bool {
+		j.dropEdges(n, func(e *edge) bool {
 			drop := extra > 0 && e.Former && (!cleanOnly || e.Status.Cause == nil)
 			if drop {
 				extra--
@@ -95,7 +99,7 @@ func (j *Judge) Imply(c content, parents []model.Ref) {
 	}
 	// An old parent stays until the new ones have replied, so that no hold is lifted in between.
 	if before := len(n.Edges); !n.awaitsParents() {
-		n.Edges = slices.DeleteFunc(n.Edges, func(e *edge) bool { return e.Implied && !slices.Contains(parents, e.Parent) })
+		j.dropEdges(n, func(e *edge) bool { return e.Implied && !slices.Contains(parents, e.Parent) })
 		n.Amended = n.Amended || len(n.Edges) != before
 	}
 }
@@ -120,11 +124,13 @@ func (j *Judge) Linked(l Link) {
 func (j *Judge) Noticed(notice Notice) {
 	n := j.node(notice.Child.Content, false)
 	if n == nil {
+		j.unfollow(&Node{Content: notice.Child.Content}, notice.Parent)
 		return
 	}
 	if notice.AsOf != 0 {
-		n.resolve(notice.Link)
+		j.resolve(n, notice.Link)
 	}
+	j.unfollow(n, notice.Parent)
 	n.hearRoot(notice)
 	if i := n.edge(notice.Parent, 0); i >= 0 {
 		n.hear(n.Edges[i], notice.Status)
@@ -133,17 +139,20 @@ func (j *Judge) Noticed(notice Notice) {
 }
 
 // resolve gives an edge the content that its parent held when it was cited.
-func (n *Node) resolve(l Link) {
+func (j *Judge) resolve(n *Node, l Link) {
 	i := n.edge(model.Ref{Store: l.Parent.Store, Key: l.Parent.Key}, l.AsOf)
 	if i < 0 {
 		return
 	}
 	e, twin := n.Edges[i], n.edge(l.Parent, 0)
+	if e.Relink && l.Parent.Content.Present() {
+		j.World.Link(Link{Parent: l.Parent, Child: l.Child})
+	}
 	if twin >= 0 {
 		n.Edges[twin].Former, n.Edges[twin].Implied = n.Edges[twin].Former && e.Former, false
 	}
 	if twin >= 0 || !l.Parent.Content.Present() {
 		n.Edges = slices.Delete(n.Edges, i, i+1)
 	}
-	e.Parent, e.AsOf, n.Amended = l.Parent, 0, true
+	e.Parent, e.AsOf, e.Relink, n.Amended = l.Parent, 0, false, true
 }

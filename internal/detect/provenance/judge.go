@@ -19,6 +19,11 @@ type World interface {
 	// Adopt gives the child of l a row under its parent, and Announce notifies the children of c that have one.
 	Adopt(l Link)
 	Announce(c content, s Status)
+	// Unlink takes a Link back. Disown deletes its row, if any, and reports whether the parent has others.
+	Unlink(l Link)
+	Disown(l Link) (others bool)
+	// Swap puts c in one of the key's numbered places, and returns what was there.
+	Swap(place uint64, c content) content
 	// Sourced records that a source has written to the store.
 	Sourced(source string)
 	// TimesServed returns how many reads have been served c.
@@ -117,6 +122,9 @@ func (j *Judge) examine(n *Node) *edge {
 			n.Distrusted.Pattern = rule.Pattern
 		}
 	}
+	for _, e := range n.Edges {
+		n.cutFrom(e.Status.Cut)
+	}
 	by := n.taintedBy(j.ref(n.Content))
 	n.decide(by)
 	n.unmask(j.ref(n.Content))
@@ -176,8 +184,11 @@ func (j *Judge) Accept(onlyOpen bool) {
 // Finish raises and clears findings, tells the children what has changed, and
 // puts the past contents away. suspect says that another detector doubts the key.
 func (j *Judge) Finish(suspect bool) {
+	j.limitLate()
+	j.limitLineage()
 	for _, n := range j.Key.Live {
 		j.report(n, j.examine(n))
+		j.reportCut(n)
 	}
 	j.clearReplaced()
 	troubled := suspect || j.Report.Open.Reach(schemas.SeverityWarning, schemas.SeverityCritical)

@@ -8,7 +8,7 @@ import (
 
 // A key remembers its last maxRecent holdings, and maxOlder other contents that
 // are bad or were never its entry. Beyond those, a content is remembered only
-// if it has children or was held at a baseline.
+// while it has children or if it was held at a baseline.
 const (
 	maxRecent = 16
 	maxOlder  = 128
@@ -24,6 +24,12 @@ type Key struct {
 	HasRows  bool      `cbor:"3,keyasint,omitempty"`
 	Troubled bool      `cbor:"4,keyasint,omitempty"`
 	Older    []content `cbor:"5,keyasint,omitempty"`
+	// Queued counts the past contents that were kept with their parents.
+	Queued uint64 `cbor:"6,keyasint,omitempty"`
+	// Warned is the last distrust of which it was said that its lineage is cut.
+	Warned uint64 `cbor:"7,keyasint,omitempty"`
+	// Late are past contents that arrived after the last baseline, and are dated before it.
+	Late []content `cbor:"8,keyasint,omitempty"`
 }
 
 type holding struct {

@@ -62,6 +62,8 @@ type Node struct {
 	Roots    []*root     `cbor:"22,keyasint,omitempty"`
 	// Doubted is what Unverified was when it last left, which a restore brings back.
 	Doubted *Window `cbor:"23,keyasint,omitempty"`
+	// Queued is its number among the key's past contents that have parents, or zero.
+	Queued uint64 `cbor:"24,keyasint,omitempty"`
 }
 
 // Sighting is one write of a content.
@@ -127,7 +129,7 @@ func (n *Node) traceable() bool {
 	return len(n.Edges) > 0 || slices.ContainsFunc(n.Writes, func(w Sighting) bool { return len(w.Source) > 0 })
 }
 
-// pinned reports whether a node is kept for good. A past node has only the spans that saw a baseline.
+// pinned reports whether a node must be kept. A past node has only the spans that saw a baseline.
 func (n *Node) pinned() bool { return n.Cited || len(n.Spans) > 0 }
 
 // Outdated reports whether a trust event has changed what n's sources or its window mean.
@@ -136,5 +138,5 @@ func (n *Node) Outdated(c Classifier) bool {
 		return false
 	}
 	rule, _ := c.Distrusted(n.Writes)
-	return n.Unverified != nil || rule.Seq != n.Distrusted.moment().Trust
+	return n.Unverified != nil || (n.Status.Cut != 0 && n.Status.Fate == Live) || rule.Seq != n.Distrusted.moment().Trust
 }

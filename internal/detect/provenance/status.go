@@ -74,6 +74,8 @@ type Status struct {
 	Born     instant `cbor:"7,keyasint,omitempty"`
 	// Masked is the latest trust event that makes the node bad, if Cause is of another kind.
 	Masked uint64 `cbor:"8,keyasint,omitempty"`
+	// Cut is the first trust event that may not reach the node, because some of its ancestors were let go.
+	Cut uint64 `cbor:"9,keyasint,omitempty"`
 }
 
 // distrust returns the latest trust event that makes the node bad, or 0.
@@ -86,12 +88,12 @@ func (s *Status) distrust() uint64 {
 
 // gist is the part of a status whose change is worth a message.
 type gist struct {
-	cause, masked uint64
-	own, troubled bool
-	fate          Fate
+	cause, masked, cut uint64
+	own, troubled      bool
+	fate               Fate
 }
 
-func (s *Status) gist() gist { return gist{s.Cause.id(), s.Masked, s.Own, s.Troubled, s.Fate} }
+func (s *Status) gist() gist { return gist{s.Cause.id(), s.Masked, s.Cut, s.Own, s.Troubled, s.Fate} }
 
 func (n *Node) counts(c *Cause) bool {
 	return c != nil && (n.Accepted == nil || c.When.after(*n.Accepted))

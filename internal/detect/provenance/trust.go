@@ -45,6 +45,9 @@ type Trust struct {
 	// Distrusts says that some event has distrusted a source.
 	Distrusts bool     `cbor:"3,keyasint,omitempty"`
 	Trusted   []string `cbor:"4,keyasint,omitempty"`
+	// Last is the latest event that distrusted a source, and LastAt its time.
+	Last   uint64  `cbor:"5,keyasint,omitempty"`
+	LastAt instant `cbor:"6,keyasint,omitempty"`
 }
 
 // Add applies a trust event to the rules of its pattern.
@@ -56,6 +59,9 @@ func (t *Trust) Add(rules *Rules, e *schemas.Event) {
 		}
 	}
 	t.Seq, t.Distrusts = t.Seq+1, t.Distrusts || !e.Trusted
+	if !e.Trusted {
+		t.Last, t.LastAt = t.Seq, e.At
+	}
 	t.Trusted = slices.DeleteFunc(slices.Clone(t.Trusted), func(p string) bool { return p == pattern })
 	if e.Trusted && len(t.Trusted) < maxTrusted {
 		t.Trusted = append(t.Trusted, pattern)

@@ -107,40 +107,6 @@ func (j *Judge) remember(end Fate, logged instant) {
 	}
 }
 
-// discard drops the row of a content that is no longer recent, unless something needs it.
-func (j *Judge) discard(c content) {
-	if !j.Key.HasRows || !c.Present() || j.Key.recent(c) {
-		return
-	}
-	if n := j.Examine(c); n != nil && !n.pinned() && !n.Bad() {
-		j.past = slices.DeleteFunc(j.past, func(other *Node) bool { return other == n })
-		j.World.Save(c, nil)
-	}
-}
-
-// putAway stores the past node n, if it says anything.
-func (j *Judge) putAway(n *Node) {
-	k := j.Key
-	if !n.worthKeeping() {
-		if k.HasRows {
-			j.World.Save(n.Content, nil)
-		}
-		return
-	}
-	k.HasRows = true
-	j.World.Save(n.Content, n)
-	if n.pinned() || k.recent(n.Content) || slices.Contains(k.Older, n.Content) {
-		return
-	}
-	if k.Older = append(k.Older, n.Content); len(k.Older) > maxOlder {
-		oldest := k.Older[0]
-		k.Older = k.Older[1:]
-		if old := j.World.Past(oldest); old != nil && !old.pinned() && !k.recent(oldest) {
-			j.World.Save(oldest, nil)
-		}
-	}
-}
-
 // wrote records w. before are the entries that there were, and replaced those that have gone.
 func (j *Judge) wrote(w Write, before, replaced []*Node) {
 	n := j.node(w.Content, true)
