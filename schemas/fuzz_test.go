@@ -1,0 +1,159 @@
+package schemas
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"math/big"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/linkedin/goavro/v2"
+
+	"github.com/memvigil/memvigil/internal/heap"
+)
+
+// private stands for memory text, which no error may repeat.
+const private = "Zq7private"
+
+// spelt is the encoding of docs/events.md, written the plain way.
+func spelt(value any) string {
+	var out strings.Builder
+	switch v := value.(type) {
+	case nil:
+		return "n"
+	case bool:
+		return fmt.Sprint(v)[:1]
+	case string:
+		return fmt.Sprintf("s%d:%s", len(v), v)
+	case json.Number:
+		return speltNumber(string(v))
+	case []any:
+		for _, item := range v {
+			out.WriteString(spelt(item))
+		}
+		return "[" + out.String() + "]"
+	}
+	members := value.(map[string]any)
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		out.WriteString(spelt(name) + spelt(members[name]))
+	}
+	return "{" + out.String() + "}"
+}
+
+func speltNumber(text string) string {
+	mantissa, power, _ := strings.Cut(strings.ToLower(text), "e")
+	unsigned := strings.TrimPrefix(mantissa, "-")
+	whole, fraction, _ := strings.Cut(unsigned, ".")
+	digits, exponent := strings.TrimRight(whole+fraction, "0"), new(big.Int)
+	if power != "" {
+		exponent.SetString(power, 10)
+	}
+	exponent.Add(exponent, big.NewInt(int64(len(whole)-len(digits))))
+	if digits = strings.TrimLeft(digits, "0"); digits == "" {
+		return "d0;"
+	}
+	return fmt.Sprintf("d%s%se%s;", mantissa[:len(mantissa)-len(unsigned)], digits, exponent)
+}
+
+func FuzzHashAgreesWithEncodingJSON(f *testing.F) {
+	for _, seed := range []string{
+		`{"b":[1.50,-0,1e400,0.0010E-99999999999999999999],"a":{"a":null,"a":true},"":false}`, `"\ud83d\ude00\ud83d é` + "\xff" + `\n"`,
+		`[[[]],{},100e+9223372036854775807]`, `{"` + private + `":` + private + `}`, `["` + private + `",]`, `01`, ` 1 `,
+	} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, text []byte) {
+		got, err := HashJSON(text)
+		if errors.Is(err, ErrTooDeep) {
+			return
+		}
+		if (err == nil) != json.Valid(text) || strings.Contains(fmt.Sprint(err), private) {
+			t.Fatalf("the error is %v, and valid is %t", err, json.Valid(text))
+		}
+		var value any
+		decoder := json.NewDecoder(bytes.NewReader(text))
+		if decoder.UseNumber(); err == nil && decoder.Decode(&value) == nil && got != sha256.Sum256([]byte(spelt(value))) {
+			t.Fatalf("the hash is not that of %q", spelt(value))
+		}
+	})
+}
+
+func FuzzAnEventSurvivesBothForms(f *testing.F) {
+	for _, line := range lines(f, samplesFile) {
+		f.Add(line)
+	}
+	for _, rest := range []string{`"value":{"a":"` + private + `"},"claim":"` + private + `","at":1794560400.5}`, `"value":"a","` + private + `}`} {
+		f.Add([]byte(`{"type":"change","store":"s","key":"k",` + rest))
+	}
+	f.Fuzz(func(t *testing.T, text []byte) {
+		e, err := ParseEvent(text)
+		if err != nil {
+			if said := err.Error(); strings.Contains(said, private) && !strings.HasSuffix(said, "unknown setting") {
+				t.Fatalf("the error repeats its input: %v", err)
+			}
+			return
+		}
+		if !json.Valid(text) {
+			t.Fatal("it is not JSON")
+		}
+		written := must(e.MarshalJSON())
+		if again, err := ParseEvent(written); err != nil || !bytes.Equal(must(Encode(again)), must(Encode(e))) {
+			t.Fatalf("%s reads as %+v, %v", written, again, err)
+		}
+		if again := must(DecodeAs[*Event](must(Encode(e)))); again.Validate() != nil || !bytes.Equal(must(again.MarshalJSON()), written) {
+			t.Fatalf("%s comes back from Avro as %+v", written, again)
+		}
+	})
+}
+
+// wholeCodecs are goavro's own, by fingerprint.
+func wholeCodecs() map[uint64]*goavro.Codec {
+	codecs := map[uint64]*goavro.Codec{}
+	for _, file := range must(avscFiles.ReadDir("avro")) {
+		var record any
+		must(0, json.Unmarshal(must(avscFiles.ReadFile("avro/"+file.Name())), &record))
+		whole := must(newCodec(record, nil))
+		codecs[whole.Rabin] = whole
+	}
+	return codecs
+}
+
+func FuzzAvroAgreesWithGoavro(f *testing.F) {
+	for _, line := range lines(f, goldenFile) {
+		var g golden
+		must(0, json.Unmarshal(line, &g))
+		f.Add(must(hex.DecodeString(g.Avro)))
+	}
+	f.Add(must(Encode(&Event{Type: TypeGap, Store: "s", Reason: private})))
+	codecs := wholeCodecs()
+	f.Fuzz(func(t *testing.T, record []byte) {
+		var m Message
+		var err error
+		if n := heap.Allocated(func() { m, err = Decode(record) }); n > uint64(8<<20+512*len(record)) {
+			t.Fatalf("%d bytes took %d", len(record), n)
+		}
+		if err != nil {
+			if strings.Contains(err.Error(), private) {
+				t.Fatalf("the error repeats its input: %v", err)
+			}
+			return
+		}
+		fingerprint, _, _ := goavro.FingerprintFromSOE(record)
+		if _, rest, err := codecs[fingerprint].NativeFromSingle(record); err != nil || len(rest) > 0 {
+			t.Fatalf("goavro leaves %d bytes: %v", len(rest), err)
+		}
+		if again, err := Decode(must(Encode(m))); err != nil || !reflect.DeepEqual(again, m) {
+			t.Fatalf("%+v comes back as %+v, %v", m, again, err)
+		}
+		if e, ok := m.(*Event); ok && e.Validate() == nil {
+			must(ParseEvent(must(e.MarshalJSON())))
+		}
+	})
+}
