@@ -42,9 +42,14 @@ func (j *Judge) swept(o *Observation, arrived instant) (explained, adopted bool)
 		from, to = o.Began, max(o.At, arrived)
 	}
 	if !slices.ContainsFunc(k.Writes, func(w *Write) bool { return w.Gone == 0 && w.Content != model.Absent && w.expired(to) }) {
-		return slices.ContainsFunc(k.Lapses, func(l lapse) bool {
+		explained = slices.ContainsFunc(k.Lapses, func(l lapse) bool {
 			return l.From <= to && (from <= l.Until || o.Replica) && (l.Print == 0 || o.Deleted == 0 || l.Print == o.Deleted)
-		}), false
+		})
+		// The change of what was swept may have been taken for a write of the same content that never landed.
+		mistaken := func(w *Write) bool { return !w.Acked && !w.Adopted && w.At <= o.At && w.Content.Print() == o.Deleted }
+		if !explained || !k.anyExpected(mistaken) {
+			return explained, false
+		}
 	}
 	j.fits(o)
 	w := j.adopt(o, func(w *Write) bool {

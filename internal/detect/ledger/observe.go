@@ -14,7 +14,8 @@ func (j *Judge) Observe(o *Observation) (retry bool) {
 	k := j.Key
 	o.Seq = k.next()
 	if o.isChange() {
-		if !j.Settings.Sampled {
+		// What a scan showed in the feed's place may be later than this change.
+		if !j.Settings.Sampled && k.Feed.At != 0 {
 			o.Deleted = k.Feed.Content.Print()
 		}
 		if j.redelivered(o) || j.foreseen(o) || j.touch(o) {
