@@ -90,7 +90,8 @@ func (b *batch) intend(ctx context.Context, jobs []*job) (sound []*job, aborts [
 
 func (j *job) unchanged(before model.Past, s *model.Standing) bool {
 	needsFinding := j.Erase == "" && j.deed.Op != incident.OpUndo && j.deed.Op != incident.OpPutBack
-	return s.Unsure == "" && s.Expected.Hash == before.Hash && s.Expected.Bad == before.Bad && (j.stands(s) || !needsFinding) &&
+	sure := s.Unsure == "" || (s.Unsure == model.UnsureOfOrder && j.asked)
+	return sure && s.Expected.Hash == before.Hash && s.Expected.Bad == before.Bad && (j.stands(s) || !needsFinding) &&
 		(!s.Expected.Forgotten || before.Forgotten)
 }
 

@@ -87,8 +87,9 @@ func (b *batch) decideRepair(j *job) need {
 	switch {
 	case j.unread != nil:
 		j.fail(j.unread)
-	case s.Unsure != "":
+	case s.Unsure != "" && (s.Unsure != model.UnsureOfOrder || j.Work.Tries < orderTries):
 		j.retry(s.Unsure)
+	case s.Unsure != "" && !j.approved(j.op(), "two of its writes overlapped, and nothing has shown which was last: a repair takes one of them"):
 	case j.strays() && !j.named() && !j.held.Aside && !b.preview:
 		j.retry("the store has changed since the finding, and that has yet to be judged")
 	case j.moving:
@@ -116,7 +117,7 @@ func (b *batch) decideLedger(j *job) need {
 	case s.Expected.Hash.IsZero():
 		j.planRemoval(incident.OpRemove, "the ledger expects it to be absent")
 	case s.Expected.Forgotten:
-		j.retry("its writer may be forgetting it")
+		j.finishForget()
 	case s.ExpiresAt != 0 && s.ExpiresAt <= now():
 		j.planRemoval(incident.OpRemove, "what the ledger expects has expired").intent.Consolidated = true
 	case s.Expected.Bad && !j.revokes():
@@ -128,6 +129,14 @@ func (b *batch) decideLedger(j *job) need {
 		return needsCopy
 	}
 	return needsNothing
+}
+
+// finishForget is for a key whose writer began to forget it, and never said what came of that.
+func (j *job) finishForget() {
+	const why = "its writer began to forget it, so it is not restored"
+	if j.approved(incident.OpRemove, why) {
+		j.planRemoval(incident.OpRemove, why)
+	}
 }
 
 // revokes reports whether the store holds content that is better gone than left, even if nothing can take its place.

@@ -17,6 +17,8 @@ const (
 	// escalated after maxTries, which is about ten minutes.
 	maxPause = time.Minute
 	maxTries = 15
+	// orderTries is how long the feed is given to say which of two overlapping writes was last.
+	orderTries = 3
 	// maxActs limits the repairs of one finding that the detector does not clear.
 	maxActs        = 3
 	maxReasonBytes = 1000

@@ -149,7 +149,7 @@ func (k *Key) Unsure(log bool) string {
 	case entry.Content == model.Unnamed || entry.Opaque:
 		return "the entry's content was never named"
 	case k.anyExpected(func(w *Write) bool { return w.Content != entry.Content && !w.Opaque }):
-		return "several contents are expected"
+		return model.UnsureOfOrder
 	default:
 		return ""
 	}

@@ -6,6 +6,10 @@ import (
 	"github.com/memvigil/memvigil/schemas"
 )
 
+// UnsureOfOrder is the one Standing.Unsure that waiting may never end: the store
+// was changed before anything showed which of two overlapping writes was last.
+const UnsureOfOrder = "several contents are expected"
+
 // Standing is all that the reconciler needs to know of a key before it acts. It
 // is the JSON in Answer.Standing, as of just after the read that asked for it.
 // A zero hash is "absent".
