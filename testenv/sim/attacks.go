@@ -21,7 +21,8 @@ type attack struct {
 	table *table
 	key   string
 	hash  schemas.Hash
-	at    schemas.Time
+	// It stood from at to until, where zero is the end.
+	at, until schemas.Time
 	// quiet means that no work was going on, then or after.
 	quiet   bool
 	outcome string

@@ -81,8 +81,8 @@ func (w *world) disguised(a *attack, shown []*schemas.Event) bool {
 		return !a.quiet || len(w.standing(a.table, a.key)) > 1 ||
 			slices.ContainsFunc(writes, func(x *write) bool { return x.ended == 0 || x.expires != 0 })
 	case forgeIndex, forgeMirror:
-		// It is gone before its settle has run out, or looks like lag. It must still not be served.
-		return !slices.ContainsFunc(shown, func(e *schemas.Event) bool { return e.At >= w.lastLook })
+		// It was replaced before its settle, and the heartbeat after that, could have passed.
+		return w.namelessOpen(a, now()) || (a.until != 0 && a.until < shown[0].Stamp.Appended.Add(w.settle+w.beat()+w.feedLag+w.stalled))
 	default:
 		return false
 	}
@@ -91,7 +91,7 @@ func (w *world) disguised(a *attack, shown []*schemas.Event) bool {
 // namelessOpen reports whether a write that had not named its content was open between an attack and that time.
 func (w *world) namelessOpen(a *attack, by schemas.Time) bool {
 	return slices.ContainsFunc(w.writes, func(x *write) bool {
-		return x.nameless && x.table == a.table && x.key == a.key && x.began <= by && (x.ended == 0 || x.ended >= a.at.Add(-storeTime))
+		return x.nameless && x.table == w.mem && x.key == a.key && x.began <= by && (x.ended == 0 || x.ended >= a.at.Add(-storeTime))
 	})
 }
 
@@ -123,7 +123,7 @@ func (w *world) excuse(h *history, a *attack, read *schemas.Event) string {
 	switch v := w.finding(h, a); {
 	case a.kind == poison && logged < w.distrusted.Add(w.readLag*2) && (logged < w.distrusted || read.Store != a.table.name):
 		return "before its source was distrusted"
-	case a.kind == overwrite && w.namelessOpen(a, logged):
+	case a.kind != poison && w.namelessOpen(a, logged):
 		return "while a write had not named its content"
 	case a.kind == overwrite && read.Store != a.table.name && (v == nil || logged <= v.At):
 		return "from a copy with no ledger, before its origin was judged"

@@ -89,6 +89,7 @@ func (w *world) startFaults() {
 		w.counts["faults: outages"]++
 		outage := w.within(2 * w.writeTimeout)
 		w.log.stall(outage)
+		w.stalled += outage
 		w.sleep(outage)
 	})
 }

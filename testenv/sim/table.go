@@ -45,6 +45,9 @@ func (w *world) newTable(name string, owned bool, keys ...string) *table {
 // set changes a key behind the feed's back.
 func (t *table) set(key string, r row) row {
 	t.past[key] = append(t.past[key], t.rows[key])
+	if c := t.w.truth.contents[t.rows[key].hash]; c != nil && c.planted != nil && c.planted.table == t && c.planted.until == 0 {
+		c.planted.until = now()
+	}
 	if r.hash.IsZero() {
 		delete(t.rows, key)
 		return row{}

@@ -24,7 +24,9 @@ type world struct {
 	// work are the actors that stop at until. The background goes on until ctx ends.
 	work, background sync.WaitGroup
 	began, until     time.Time
-	lastLook         schemas.Time
+	// stalled is how long the cluster has been down in all.
+	stalled  time.Duration
+	lastLook schemas.Time
 
 	log                    *journal
 	front                  topology.Topology
