@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -71,19 +72,23 @@ func (m Manifest) suits(cfg config.Config, unchanged bool) error {
 // fill runs work on a folder that is empty and locked. The folder may be a mount
 // point, so it is filled in place, under a mark that keeps the roles out after a crash.
 func fill(dir string, work func() error) (err error) {
-	_, absent := os.Stat(dir)
+	var made []string
+	for _, role := range app.All() {
+		made = append(made, filepath.Join(dir, string(role)+".lock"))
+	}
+	made = slices.DeleteFunc(append(made, dir), func(path string) bool {
+		_, err := os.Stat(path)
+		return !errors.Is(err, fs.ErrNotExist)
+	})
 	unlock, err := app.LockAll(dir)
 	if err != nil {
 		return err
 	}
+	defer unlock()
 	defer func() {
-		for _, role := range app.All() {
-			if err != nil && errors.Is(absent, fs.ErrNotExist) {
-				_ = os.Remove(filepath.Join(dir, string(role)+".lock"))
-				_ = os.Remove(dir)
-			}
+		for i := 0; err != nil && i < len(made); i++ {
+			_ = os.Remove(made[i])
 		}
-		unlock()
 	}()
 	if err := vacant(dir); err != nil {
 		return err

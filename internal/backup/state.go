@@ -86,7 +86,7 @@ func (p trimmed) loadSnapshot(ctx context.Context, cfg *config.Snapshots, dir st
 		if snap.Err != nil || snap.Offset < p.start || snap.Offset > max(p.published, p.start) {
 			continue
 		}
-		if err = shelf.Load(ctx, snap, dir, func(int) {}); !snapshot.Unusable(err) {
+		if err = shelf.Load(ctx, snap, dir, nil); !snapshot.Unusable(err) {
 			return err
 		}
 		slog.Warn("a snapshot is passed over", "partition", p.Partition, "error", err)
@@ -101,7 +101,7 @@ func BindState(ctx context.Context, data, log, prefix string, t topology.Topolog
 	})
 }
 
-// ShareState saves a snapshot of each trimmed partition, for detectors with other data folders.
+// ShareState saves snapshots of each trimmed partition, for detectors with other data folders.
 func ShareState(ctx context.Context, data string, t topology.Topology, cfg *config.Snapshots) error {
 	return eachState(ctx, data, t, func(dir string, id state.Identity) error {
 		bucket, err := snapshot.Open(*cfg)
@@ -113,7 +113,10 @@ func ShareState(ctx context.Context, data string, t topology.Topology, cfg *conf
 			return err
 		}
 		saver := snapshot.Saver{Shelf: &snapshot.Shelf{Bucket: bucket, Identity: id}}
-		_, _, err = saver.Save(ctx, store, dir+".checkpoint")
+		// Two share no object, so one that is damaged does not cost the ledger.
+		for n := 0; n < 2 && err == nil; n++ {
+			_, _, err = saver.Save(ctx, store, dir+".checkpoint")
+		}
 		return errors.Join(err, store.Close())
 	})
 }

@@ -2,6 +2,7 @@ package migrate
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -28,13 +29,29 @@ func (m *migration) copyTopics(ctx context.Context) error {
 	meter := m.meter("copying", m.count(names...))
 	for _, name := range names {
 		for partition, s := range m.spans[name] {
-			if err := m.copySpan(ctx, name, partition, s, meter); err != nil {
+			if err := m.copyPartition(ctx, name, partition, s, meter); err != nil {
 				return err
 			}
 		}
 	}
 	meter.end()
 	return nil
+}
+
+// copyPartition goes on from the new start if records expire before it has reached them.
+func (m *migration) copyPartition(ctx context.Context, topic string, partition int, s span, meter *meter) error {
+	expires := slices.ContainsFunc(m.topics, func(t streams.Topic) bool { return t.Name == m.to.Name(topic) && t.Retention > 0 })
+	for writers := len(m.writers); ; m.writers = m.writers[:writers] {
+		err := m.copySpan(ctx, topic, partition, s, meter)
+		if !errors.Is(err, streams.ErrOutOfRange) || !expires || slices.Contains(inbound, topic) {
+			return err
+		}
+		start, _, failed := m.from.Log.Bounds(ctx, m.from.Name(topic), partition)
+		if failed != nil || start <= s.start {
+			return errors.Join(err, failed)
+		}
+		s.start = start
+	}
 }
 
 func (m *migration) copySpan(ctx context.Context, topic string, partition int, s span, meter *meter) error {

@@ -18,22 +18,20 @@ const repairGroup = "repairer"
 
 func inboundGroup(topic string) string { return topology.Ingest.Name + "." + topic }
 
-// An unfinished target is fenced: the detectors' offsets are far past its end,
-// so no detector will judge it. The offset also says whose copy it is.
-const fenceBase = 1 << 62
-
 var errOtherData = errors.New("the target has other data; delete its topics and groups, or give it another topic_prefix")
 
 func (s *side) fenced(ctx context.Context) (int64, error) {
 	return s.Log.Committed(ctx, s.Name(topology.Detector.Name), s.Name(topology.Events), 0)
 }
 
+// fence puts the detectors' offsets far past the target's end, so that none will
+// judge it unfinished. The offset also says whose copy it is.
 func (m *migration) fence(ctx context.Context) error {
 	if err := m.to.Log.Ensure(ctx, m.topics...); err != nil {
 		return err
 	}
 	sum := sha256.Sum256([]byte(m.from.id + " " + m.from.Prefix))
-	ours := fenceBase + int64(binary.BigEndian.Uint32(sum[:]))
+	ours := topology.Fenced + int64(binary.BigEndian.Uint32(sum[:]))
 	found, err := m.to.fenced(ctx)
 	for i := 0; err == nil && found != ours && i < len(m.topics); i++ {
 		var spans []span
@@ -43,7 +41,7 @@ func (m *migration) fence(ctx context.Context) error {
 	switch {
 	case err != nil:
 		return err
-	case m.finished && found >= fenceBase:
+	case m.finished && found >= topology.Fenced:
 		return errOtherData
 	case m.finished:
 		return nil

@@ -163,3 +163,23 @@ func TestAHoldIsNotLiftedUnasked(t *testing.T) {
 		t.Errorf("got %+v, %v", report, err)
 	}
 }
+
+func TestRecordsMayExpireDuringTheCopy(t *testing.T) {
+	from, to := place(t, 2), place(t, 2)
+	withLog(t, from, func(top topology.Topology) {
+		must(t, top.Log.Append(t.Context(), top.Name(topology.DeadLetters), []streams.Record{{Value: []byte("a")}, {Value: []byte("b")}, {Value: []byte("c")}}))
+		must(t, top.Log.Append(t.Context(), top.Name(topology.Events), []streams.Record{{}}))
+	})
+	m := newMigration(from, to, Options{})
+	must(t, m.open(t.Context()))
+	m.to.Log = &faulty{Log: m.to.Log, taken: 1, fault: func(ctx context.Context, _ func() error) error {
+		return m.from.Log.Trim(ctx, m.from.Name(topology.DeadLetters), 0, 2)
+	}}
+	must(t, errors.Join(m.run(t.Context()), m.close()))
+	withLog(t, to, func(top topology.Topology) {
+		batch, err := top.Log.Fetch(t.Context(), top.Name(topology.DeadLetters), 0, 2, 0)
+		if must(t, err); len(batch.Records) != 1 || string(batch.Records[0].Value) != "c" {
+			t.Errorf("got %+v", batch)
+		}
+	})
+}

@@ -18,7 +18,7 @@ const (
 	// A writer appends once it holds writerBytes, counting recordBytes for each record's framing.
 	writerBytes = 256 << 10
 	recordBytes = 16
-	// padRecords are appended and dropped at a time, to bring an empty partition to an offset.
+	// padRecords are appended at a time, to bring a partition to an offset.
 	padRecords = 100_000
 	fetchWait  = time.Second
 )
