@@ -20,6 +20,7 @@ import (
 
 	"github.com/memvigil/memvigil/internal/certs"
 	"github.com/memvigil/memvigil/internal/config"
+	"github.com/memvigil/memvigil/internal/seal"
 	"github.com/memvigil/memvigil/topology"
 )
 
@@ -36,6 +37,8 @@ type App struct {
 	// certs is nil for plain HTTP, and strangers counts the callers that it refuses.
 	certs     *certs.Server
 	strangers prometheus.Counter
+	// key is nil unless ingest or the reconciler runs with a secret.
+	key *seal.Key
 
 	// stopping ends when the App is told to stop, and done when it has.
 	stopping context.Context
