@@ -14,7 +14,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
-	"github.com/memvigil/memvigil/internal/certs/tlsfault"
+	"github.com/memvigil/memvigil/client/tlsfault"
 )
 
 const maxRefusalBytes = 64 << 10

@@ -19,7 +19,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/memvigil/memvigil/client"
-	"github.com/memvigil/memvigil/internal/certs/tlsfault"
+	"github.com/memvigil/memvigil/client/tlsfault"
 	"github.com/memvigil/memvigil/internal/ingest"
 )
 

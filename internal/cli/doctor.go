@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/memvigil/memvigil/client"
+	"github.com/memvigil/memvigil/client/tlsfault"
 	"github.com/memvigil/memvigil/internal/app"
-	"github.com/memvigil/memvigil/internal/certs/tlsfault"
 	"github.com/memvigil/memvigil/internal/config"
 	"github.com/memvigil/memvigil/internal/ingest"
 	"github.com/memvigil/memvigil/internal/setup"

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/memvigil/memvigil/client"
+	"github.com/memvigil/memvigil/client/tlsfault"
 	"github.com/memvigil/memvigil/internal/app"
-	"github.com/memvigil/memvigil/internal/certs/tlsfault"
 	"github.com/memvigil/memvigil/internal/config"
 )
 

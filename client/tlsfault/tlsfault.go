@@ -1,5 +1,5 @@
-// Package tlsfault tells a mistake in the settings of TLS from an outage. It is
-// apart from certs so that the client links little.
+// Package tlsfault tells a mistake in the settings of TLS from an outage, for
+// the client and for programs that make their own requests.
 package tlsfault
 
 import (
