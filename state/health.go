@@ -86,8 +86,9 @@ func DiskFull(err error) bool {
 
 func damaged(err error) error { return fmt.Errorf("%w: %w", ErrDamaged, err) }
 
+// classify counts it as damage that files have been taken from under an open Store.
 func classify(err error) error {
-	if !errors.Is(err, ErrDamaged) && pebble.IsCorruptionError(err) {
+	if !errors.Is(err, ErrDamaged) && (pebble.IsCorruptionError(err) || errors.Is(err, fs.ErrNotExist)) {
 		return damaged(err)
 	}
 	return err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -115,7 +116,7 @@ func (p *partition) setAside(cause error) error {
 	aside := p.folder + damagedSuffix
 	slog.Warn("setting damaged state aside, and recovering it", "partition", p.id.Partition, "to", aside, "error", cause)
 	p.status.damaged.Inc()
-	if err := errors.Join(os.RemoveAll(aside), os.Rename(p.folder, aside)); err != nil {
+	if err := errors.Join(os.RemoveAll(aside), os.Rename(p.folder, aside)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return errors.Join(cause, err)
 	}
 	return nil

@@ -86,6 +86,18 @@ func TestDamagedStateIsSetAsideAndRecovered(t *testing.T) {
 	}
 }
 
+func TestStateThatIsWipedWhileInUseIsRecovered(t *testing.T) {
+	r := newRig(t)
+	dir := r.history()
+	p := r.start(dir)
+	r.wantMemory()
+	r.awaitSnapshot()
+	r.must(os.Rename(dir, filepath.Join(r.TempDir(), "gone")))
+	r.write(time.Hour, 10)
+	r.await("a recovery", func() bool { return p.metric("snapshots_loaded_total") == 1 })
+	r.wantMemory()
+}
+
 func TestANewerSnapshotIsRefused(t *testing.T) {
 	r := newRig(t)
 	r.history()
