@@ -71,6 +71,10 @@ func (m *Member) wentBack(a *Member, later func(Claim) bool) bool {
 		if h.Taken >= m.Holds.Taken {
 			break
 		}
+		if h.Begun > m.Holds.Begun {
+			// A read showed it, ahead of the feed that has now come as far as the present claim.
+			continue
+		}
 		if h.Claim == m.claim() {
 			heldBefore = true
 			continue
