@@ -110,8 +110,9 @@ func (j *job) outcome(t schemas.Type, version *int64) *schemas.Event {
 
 // change makes one call of the connector, and returns the jobs that it applied and what the ledger is to be told.
 func (b *batch) change(ctx context.Context, does action, jobs []*job, began time.Time) (applied []*job, outcomes []*schemas.Event) {
-	// A reconciler that was paused for long must not write on what it knew before.
-	deadline := began.Add(callWait)
+	// A reconciler that was paused for long must not write on what it knew before,
+	// nor after the ledger has ceased to count its write as in flight.
+	deadline := began.Add(min(callWait, jobs[0].standing.WriteTimeout))
 	if does == reindex {
 		deadline = time.Now().Add(reindexWait)
 	}
