@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// pauseFor is twice the group's default time-out.
+	// pauseFor, at the least, is twice the group's default time-out.
 	pauseFor = 12 * time.Second
 	// fullFor is each of the three stages of a full disk.
 	fullFor = 6 * time.Second
@@ -85,10 +85,13 @@ func (r *run) freeze(ctx context.Context, f fault) error {
 		return err
 	}
 	m.note("paused")
+	m.paused.Store(true)
+	defer m.paused.Store(false)
 	if err := m.Signal(syscall.SIGSTOP); err != nil {
 		return err
 	}
-	err := pause.For(ctx, pauseFor)
+	wake := time.Now().Add(pauseFor)
+	err := errors.Join(r.awaitWorking(ctx), pause.For(ctx, time.Until(wake)))
 	m.note("resumed")
 	return errors.Join(err, m.Signal(syscall.SIGCONT))
 }

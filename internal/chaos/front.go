@@ -14,9 +14,9 @@ import (
 	"github.com/memvigil/memvigil/schemas"
 )
 
-// attemptFor is less than a pause, so that a paused ingest wakes up with
-// requests that have since gone to the other.
-const attemptFor = 4 * time.Second
+// pausedAttemptFor is how long a paused ingest has to reply, so that it wakes
+// up with requests that have since gone to the other.
+const pausedAttemptFor = 4 * time.Second
 
 // receipt is an event that ingest has acknowledged.
 type receipt struct {
@@ -28,9 +28,9 @@ type receipt struct {
 // front is the load balancer before the ingests. It sends each attempt to the
 // next, dead or alive, and keeps what they have acknowledged and answered.
 type front struct {
-	ingests   []*member
-	transport http.RoundTripper
-	turn      atomic.Uint64
+	ingests        []*member
+	patient, hasty http.RoundTripper
+	turn           atomic.Uint64
 
 	mu       sync.Mutex
 	receipts []receipt
@@ -38,13 +38,16 @@ type front struct {
 }
 
 func newFront(ingests []*member) *front {
-	return &front{ingests: ingests, transport: &http.Transport{ResponseHeaderTimeout: attemptFor, MaxIdleConnsPerHost: 64}}
+	return &front{ingests: ingests, patient: &http.Transport{MaxIdleConnsPerHost: 64}, hasty: &http.Transport{ResponseHeaderTimeout: pausedAttemptFor}}
 }
 
 func (f *front) RoundTrip(request *http.Request) (*http.Response, error) {
 	request = request.Clone(request.Context())
-	request.URL.Host = strings.TrimPrefix(f.ingests[f.turn.Add(1)%copies].URL, "http://")
-	response, err := f.transport.RoundTrip(request)
+	ingest, transport := f.ingests[f.turn.Add(1)%copies], f.patient
+	if request.URL.Host = strings.TrimPrefix(ingest.URL, "http://"); ingest.paused.Load() {
+		transport = f.hasty
+	}
+	response, err := transport.RoundTrip(request)
 	if err != nil || response.StatusCode != http.StatusOK || request.URL.Path != "/v1/events" {
 		return response, err
 	}

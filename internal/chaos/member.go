@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -22,7 +23,8 @@ type member struct {
 	name, role string
 	command    []string
 	// disk is nil unless the run fills disks.
-	disk *disk
+	disk   *disk
+	paused atomic.Bool
 
 	mu sync.Mutex
 	// due is when it is to be started again, and zero while it is to stay as it is.

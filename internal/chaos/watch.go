@@ -10,7 +10,10 @@ import (
 	"github.com/memvigil/memvigil/schemas"
 )
 
-const listEvery = 500 * time.Millisecond
+const (
+	listEvery = 500 * time.Millisecond
+	listFor   = 10 * time.Second
+)
 
 // listing is the open holds: the key of each finding.
 type listing map[string]string
@@ -34,7 +37,10 @@ type watch struct {
 func (r *run) watchQuarantine(stop context.Context) {
 	for n := 0; pause.For(stop, listEvery) == nil; n++ {
 		ingest := r.role("ingest")[n%copies]
-		ctx, cancel := context.WithTimeout(stop, attemptFor)
+		if ingest.paused.Load() {
+			continue
+		}
+		ctx, cancel := context.WithTimeout(stop, listFor)
 		// A listing that fails says nothing, which is allowed.
 		if holds, err := r.list(ctx, ingest); err == nil {
 			r.watch.note(ingest.name, holds, now())
