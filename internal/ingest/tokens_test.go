@@ -197,3 +197,17 @@ func TestAnApprovalLeavesOutWhatJoinedFromBeyondItsGrant(t *testing.T) {
 		t.Errorf("got %s", got.text)
 	}
 }
+
+func TestALeaseThatIsIgnoredDoesNotPassForProtection(t *testing.T) {
+	r := newRig(t)
+	r.cfg.Stores["mem"] = config.Store{}
+	agent := r.token("agent", config.Grant{Role: access.Agent, Writer: "agent"})
+	r.start()
+	r.want(r.post(agent, `{"type":"lease","store":"mem","token":9,"until":1}`), http.StatusOK, "")
+	r.want(r.post(r.admin, `{"type":"lease","store":"mem","writer":"ops"}`), http.StatusOK, "")
+	if got := r.want(r.get(r.admin, "/v1/protection?store=mem"), http.StatusOK, ""); strings.Contains(got.text, "ops") {
+		t.Errorf("got %s", got.text)
+	}
+	r.want(r.post(r.admin, `{"type":"lease","store":"mem","writer":"ops","token":9}`), http.StatusOK, "")
+	r.want(r.get(r.admin, "/v1/protection?store=mem"), http.StatusOK, `"owner":"ops"`)
+}
