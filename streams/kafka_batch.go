@@ -11,6 +11,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/segmentio/kafka-go/compress"
 	"github.com/segmentio/kafka-go/protocol"
 )
 
@@ -124,6 +125,11 @@ func (c *collector) inflate(b recordBatch) error {
 	codec := b.attributes.Compression().Codec()
 	if codec == nil {
 		return fmt.Errorf("compression %d is unknown", b.attributes.Compression())
+	}
+	if b.attributes.Compression() == compress.Snappy {
+		if err := checkSnappy(b.records); err != nil {
+			return err
+		}
 	}
 	stream := codec.NewReader(bytes.NewReader(b.records))
 	defer stream.Close()
