@@ -112,7 +112,7 @@ func (m *kafkaMember) awaitShare(t *tenure) ([]int, error) {
 		share, err := m.rebalance(t)
 		err = m.log.needs(err, Right{Read, OnTopic, m.topic}, Right{Read, OnGroup, m.group})
 		switch {
-		case err == nil, isAny(err, ErrDenied, ErrNoTopic, kafka.InvalidGroupId, kafka.InconsistentGroupProtocol):
+		case err == nil, isAny(err, ErrDenied, kafka.InvalidGroupId, kafka.InconsistentGroupProtocol):
 			return share, err
 		case errors.Is(err, kafka.InvalidSessionTimeout):
 			return nil, fmt.Errorf("the broker does not allow a session timeout of %s: %w", m.log.config.SessionTimeout, err)

@@ -30,7 +30,12 @@ func (k *kafkaLog) Ensure(ctx context.Context, topics ...Topic) error {
 		return fmt.Errorf("create topics: %w", err)
 	}
 	for _, want := range topics {
-		if fault, err := k.check(ctx, want); fault != nil || err != nil {
+		fault, err := k.check(ctx, want)
+		// It exists by now, so this is a busy broker that has yet to hear of it.
+		for began := time.Now(); errors.Is(err, ErrNoTopic) && time.Since(began) < patience; {
+			fault, err = k.check(ctx, want)
+		}
+		if fault != nil || err != nil {
 			return errors.Join(fault, err)
 		}
 	}
