@@ -22,6 +22,8 @@ type shelf struct {
 	name        string
 	settings    settings
 	hasCallback bool
+	// listed means that its callback can scan.
+	listed bool
 	// names fills in {table}, {vectors}, {side}, {id} and {body}.
 	names *strings.Replacer
 	agent *client.Store[string]
@@ -125,6 +127,11 @@ func (sh *shelf) backend() client.Backend[string] {
 	}
 }
 
+func (sh *shelf) keys(ctx context.Context, prefix, after string, limit int) ([]string, error) {
+	rows, _ := sh.site.pool.Query(ctx, sh.names.Replace(`SELECT {id} FROM {table} WHERE starts_with({id}, $1) AND {id} > $2 ORDER BY 1 LIMIT $3`), prefix, after, limit)
+	return pgx.CollectRows(rows, pgx.RowTo[string])
+}
+
 // callback summarises by joining what the parents said.
 func (sh *shelf) callback() client.Callback[string] {
 	backend := sh.backend()
@@ -136,8 +143,12 @@ func (sh *shelf) callback() client.Callback[string] {
 			return get(ctx, key)
 		}
 	}
+	var scan func(context.Context, string, string, int) ([]string, error)
+	if sh.listed {
+		scan = sh.keys
+	}
 	return client.Callback[string]{
-		Backend: backend,
+		Backend: backend, Scan: scan,
 		Reindex: func(ctx context.Context, key string) error {
 			return pgx.BeginFunc(ctx, sh.site.pool, func(tx pgx.Tx) error { return sh.embed(ctx, tx, key) })
 		},

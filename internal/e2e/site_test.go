@@ -18,9 +18,11 @@ import (
 
 	"github.com/memvigil/memvigil/client"
 	"github.com/memvigil/memvigil/internal/config"
+	"github.com/memvigil/memvigil/internal/seal"
 	"github.com/memvigil/memvigil/internal/vault"
 	"github.com/memvigil/memvigil/streams"
 	"github.com/memvigil/memvigil/testenv"
+	"github.com/memvigil/memvigil/topology"
 )
 
 // site is a deployment on Kafka with a vault, a callback server, and many stores in one database.
@@ -33,6 +35,13 @@ type site struct {
 	shelves []*shelf
 	// The reconciler logs in as a role of its own, so that a test can see it wait.
 	repairRole, repairDSN string
+
+	// These may be set before the start: further sections of the file, the processes' flags, and the secret key's settings.
+	sections settings
+	flags    []string
+	secret   *config.Secret
+	// beforeTheEnd, if set, is called once the stories are told, while the processes still run.
+	beforeTheEnd func()
 }
 
 // story declares its stores on a site that has yet to start, and returns its test.
@@ -61,7 +70,7 @@ ALTER DEFAULT PRIVILEGES GRANT SELECT, INSERT, UPDATE, DELETE ON TABLES TO %[1]s
 func newSite(t *testing.T) *site { return newSiteOn(t, testenv.Postgres(t)) }
 
 func newSiteOn(t *testing.T, dsn string) *site {
-	s := &site{deployment: configure(t, nil, testenv.Kafka(t)), dsn: dsn}
+	s := &site{deployment: configure(t, nil, testenv.Kafka(t)), dsn: dsn, sections: settings{}}
 	cfg, err := pgxpool.ParseConfig(s.dsn)
 	must(t, err)
 	cfg.MaxConns = 20
@@ -93,7 +102,8 @@ func (s *site) start() {
 	}
 	text, err := os.ReadFile(s.config)
 	must(s.t, err)
-	for name, value := range (settings{"stores": stores, "vault": settings{"dir": safe.Dir, "key_file": safe.KeyFile}}) {
+	s.sections["stores"], s.sections["vault"] = stores, settings{"dir": safe.Dir, "key_file": safe.KeyFile}
+	for name, value := range s.sections {
 		flow, err := json.Marshal(value)
 		must(s.t, err)
 		text = append(text, name+": "+string(flow)+"\n"...)
@@ -104,9 +114,11 @@ func (s *site) start() {
 	}
 	s.vault, err = vault.Open(safe)
 	must(s.t, err)
-	s.add("ingest")
-	s.add("detector")
-	s.log = s.openLog()
+	s.add("ingest", s.flags...)
+	s.add("detector", s.flags...)
+	key, err := seal.Load(s.secret)
+	must(s.t, err)
+	s.log = key.ForReconciler(topology.Topology{Log: s.openLog(), Prefix: s.prefix, Partitions: partitions}).Log
 }
 
 func (s *site) serveCallbacks(secret string) (address string) {
@@ -136,13 +148,16 @@ func (s *site) tell(stories map[string]story) {
 		}
 	}
 	s.start()
-	s.add("reconciler")
+	s.add("reconciler", s.flags...)
 	s.awaitReady()
 	var running sync.WaitGroup
 	for name, test := range tests {
 		running.Go(func() { t.Run(name, test) })
 	}
 	running.Wait()
+	if s.beforeTheEnd != nil {
+		s.beforeTheEnd()
+	}
 	s.terminate()
 }
 
