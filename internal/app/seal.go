@@ -3,6 +3,7 @@ package app
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/memvigil/memvigil/internal/seal"
 	"github.com/memvigil/memvigil/topology"
@@ -13,31 +14,28 @@ func (a *App) topologyOf(role Role) (topology.Topology, error) {
 	if role == Detector {
 		return a.topology, nil
 	}
-	key, err := seal.Load(a.cfg.Secret)
-	if role == Ingest {
-		return key.ForIngest(a.topology), err
+	var err error
+	if a.key == nil {
+		a.key, err = seal.Load(a.cfg.Secret)
 	}
-	return key.ForReconciler(a.topology), err
+	if role == Ingest {
+		return a.key.ForIngest(a.topology), err
+	}
+	return a.key.ForReconciler(a.topology), err
 }
 
 // bindSeal refuses a log that was begun with another secret than this process has.
 func (a *App) bindSeal(ctx context.Context) error {
-	for _, m := range a.members {
-		if m.role == Detector {
-			continue
-		}
-		key, refusal := seal.Load(a.cfg.Secret)
-		if refusal != nil {
-			return refusal
-		}
-		err := a.outwait(ctx, func() error {
-			err := key.Bind(ctx, a.topology)
-			if errors.Is(err, seal.ErrMismatch) {
-				refusal, err = err, nil
-			}
-			return err
-		})
-		return errors.Join(err, refusal)
+	if !slices.ContainsFunc(a.members, func(m member) bool { return m.role != Detector }) {
+		return nil
 	}
-	return nil
+	var refusal error
+	err := a.outwait(ctx, func() error {
+		err := a.key.Bind(ctx, a.topology)
+		if errors.Is(err, seal.ErrMismatch) {
+			refusal, err = err, nil
+		}
+		return err
+	})
+	return errors.Join(err, refusal)
 }

@@ -112,6 +112,8 @@ func (r *report) topics(ctx context.Context, log streams.Log, topics []streams.T
 		switch fault, err := streams.CheckTopic(ctx, log, topic); {
 		case errors.Is(err, streams.ErrNoTopic):
 			missing = append(missing, topic.Name)
+		case errors.Is(err, streams.ErrDenied):
+			r.add("topics", Unchecked, err.Error(), `if this login's role uses the topic, see "memvigil acls"`)
 		case err != nil:
 			r.add("topics", Fault, err.Error(), "bring the topic's brokers back, or let this login describe the topic and its configuration")
 		case fault != nil:
