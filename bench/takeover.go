@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/memvigil/memvigil/internal/pause"
+	"github.com/memvigil/memvigil/topology"
 )
 
 const (
@@ -62,8 +63,11 @@ func (b *takeoverBench) run(ctx context.Context, r *rig, results *table) error {
 	slog.Info("killing a detector", "partitions", orphans)
 	killed := time.Now()
 	victim.kill()
-	first, err := load.awaitAnswers(ctx, orphans)
-	if err != nil {
+	if err := awaitAlone(ctx, r); err != nil {
+		return err
+	}
+	dealt := time.Since(killed)
+	if _, err := load.awaitAnswers(ctx, orphans); err != nil {
 		return err
 	}
 	// Those were reads that had waited. A new one is answered once the backlog is gone.
@@ -80,7 +84,7 @@ func (b *takeoverBench) run(ctx context.Context, r *rig, results *table) error {
 	}
 	results.section("takeover: %d keys, %d operations a second, %d of %d partitions, %d reads all served",
 		r.Keys, b.Rate, len(orphans), r.Partitions, load.reads.Load())
-	results.figure("kill to the first answers", "%.1f s", first.Sub(killed).Seconds())
+	results.figure("kill to the new assignment", "%.1f s", dealt.Seconds())
 	results.under("kill to answers to new reads", "%.1f s", answered.Sub(killed).Seconds(), targetTakeoverSeconds)
 	results.figure("snapshots loaded", "%.0f MB", megabytes(int64(series[loadedMetric])))
 	results.figure("sent for each snapshot", "%.1f MB", megabytes(int64(series[savedMetric]/max(series[takenMetric], 1))))
@@ -126,4 +130,12 @@ func awaitShared(ctx context.Context, r *rig, first, second *process) (partition
 		return fmt.Sprint(owned, behind), shared && behind < caughtUp
 	})
 	return partitions, err
+}
+
+// awaitAlone returns when the group has given every partition to one detector.
+func awaitAlone(ctx context.Context, r *rig) error {
+	return await(ctx, "the group", func() (string, bool) {
+		members, err := r.topology.Log.Members(ctx, r.topology.Name(topology.Detector.Name))
+		return fmt.Sprint(members, err), len(members) == 1 && len(members[0].Partitions) == r.Partitions
+	})
 }
