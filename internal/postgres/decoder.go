@@ -254,5 +254,6 @@ func (d *decoder) commit(ctx context.Context, end lsn) error {
 			return err
 		}
 	}
+	d.close()
 	return d.advance(ctx, end)
 }

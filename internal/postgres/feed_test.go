@@ -17,14 +17,15 @@ func TestEnrolThenStream(t *testing.T) {
 	r := newRig(t, memories, `CREATE TABLE other (id int PRIMARY KEY)`, publish+", other", `INSERT INTO memories VALUES ('a', 'one')`)
 	r.sink.gate = func(e *schemas.Event) error {
 		if e.Phase == schemas.PhaseBegin {
-			r.exec(`INSERT INTO memories VALUES ('b', 'before the snapshot')`)
+			r.exec(`INSERT INTO memories VALUES ('b', 'at the begin')`)
 		} else if e.Type == schemas.TypeRow && e.Key == "a" {
 			r.exec(`UPDATE memories SET body = 'during the scan' WHERE id = 'b'`)
 		}
 		return nil
 	}
 	r.start()
-	r.expect("scan begin", row("a", `"one"`), row("b", `"before the snapshot"`), "scan end", put("b", `"during the scan"`))
+	// A write after the begin that was only in the scan would be write_lost.
+	r.expect("scan begin", row("a", `"one"`), "scan end", put("b", `"at the begin"`), put("b", `"during the scan"`))
 	if err := r.feed.Ready(); err != nil {
 		t.Fatal(err)
 	}
