@@ -82,7 +82,8 @@ func (m *Member) wentBack(a *Member, later func(Claim) bool) bool {
 		// If a also wrote that claim earlier, a store that lags may be replaying both.
 		ambiguous := slices.ContainsFunc(a.Key.Past, func(w Claim) bool { return w.Claim == h.Claim && !later(w) })
 		if slices.ContainsFunc(a.Key.Past, func(w Claim) bool {
-			return w.Claim == h.Claim && later(w) && w.Taken < m.Holds.Taken && (!ambiguous || (heldBefore && w.Taken < h.Taken))
+			followed := heldBefore && w.Taken < h.Taken && w.Begun <= h.Begun
+			return w.Claim == h.Claim && later(w) && w.Taken < m.Holds.Taken && (!ambiguous || followed)
 		}) {
 			return true
 		}
