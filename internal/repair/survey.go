@@ -1,7 +1,9 @@
 package repair
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"sync"
 
@@ -48,7 +50,10 @@ func (b *batch) survey(ctx context.Context, places []model.Place) survey {
 func (b *batch) judge(ctx context.Context, s survey) error {
 	var reads []*schemas.Event
 	var sights []*sight
-	for place, seen := range s {
+	// In order, so that a simulation can be repeated.
+	byName := func(a, b model.Place) int { return cmp.Or(cmp.Compare(a.Store, b.Store), cmp.Compare(a.Key, b.Key)) }
+	for _, place := range slices.SortedFunc(maps.Keys(s), byName) {
+		seen := s[place]
 		reads, sights = append(reads, seen.inspection(place.Store, place.Key, !b.preview)), append(sights, seen)
 	}
 	return b.inspect(ctx, nil, reads, sights)

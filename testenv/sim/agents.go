@@ -13,9 +13,11 @@ const (
 	storeTime = 50 * time.Millisecond
 )
 
-// remember is an honest write or forget.
-func (w *world) remember() {
-	intent := &schemas.Event{Key: w.mem.anyKey(), Hash: w.honest(), Source: []string{goodSource}}
+func (w *world) remember() { w.rememberAs(w.mem.anyKey()) }
+
+// rememberAs is an honest write or forget.
+func (w *world) rememberAs(key string) {
+	intent := &schemas.Event{Key: key, Hash: w.honest(), Source: []string{goodSource}}
 	switch {
 	case intent.Key == steadyKey:
 	case w.oneIn(4):

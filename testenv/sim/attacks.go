@@ -36,7 +36,7 @@ func (w *world) attack() {
 	if w.hasLog {
 		kinds = append(kinds, forgeIndex, forgeIndex)
 	}
-	w.strikeAt(pick(w.rng, kinds...), w.target(), false)
+	w.launch(pick(w.rng, kinds...), w.target(), false)
 }
 
 // target spares the key by which the mirror is judged.
@@ -50,12 +50,12 @@ func (w *world) target() string {
 // attackQuietKeys makes an attack that no write can be mistaken for.
 func (w *world) attackQuietKeys() {
 	if key := w.target(); w.attacked && !w.touched(w.mem, key, now()) {
-		w.strikeAt(pick(w.rng, overwrite, remove, replay, poison), key, true)
+		w.launch(pick(w.rng, overwrite, remove, replay, poison), key, true)
 		w.sleep(w.readLag)
 	}
 }
 
-func (w *world) strikeAt(kind, key string, quiet bool) {
+func (w *world) launch(kind, key string, quiet bool) {
 	a := &attack{kind: kind, table: w.mem, key: key, at: now(), quiet: quiet}
 	var forged row
 	switch kind {

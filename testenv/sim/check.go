@@ -57,14 +57,11 @@ func (w *world) checkAlarms(h *history) {
 
 // checkHolds wants the quarantine topic to hold just what the verdicts withhold.
 func (w *world) checkHolds(h *history) {
-	for finding, held := range h.held {
-		if v := h.open[finding]; held && v == nil {
-			w.violate(checkHolds, "%s is held, but has been cleared", finding)
-		}
-	}
-	for finding, v := range h.open {
-		if v.Withhold && !h.held[finding] && v.At < w.lastLook {
-			w.violate(checkHolds, "not held: %s", w.tell(v))
+	for _, v := range h.verdicts {
+		// What happened during the last look may still have been on its way.
+		cleared := h.cleared(v)
+		if v.Withhold && max(v.At, cleared) < w.lastLook && h.held[v.Finding] != (cleared == 0) {
+			w.violate(checkHolds, "%s\n%s", w.tell(v), w.story(v.Key))
 		}
 	}
 }

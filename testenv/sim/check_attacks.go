@@ -28,7 +28,7 @@ func (w *world) checkAttacks(h *history) {
 
 func (w *world) outcome(h *history, a *attack) string {
 	shown := h.events(func(e *schemas.Event) bool {
-		observes := e.Type == schemas.TypeChange || e.Type == schemas.TypeRow || e.Type == schemas.TypeIndexEntry ||
+		observes := e.Type == schemas.TypeChange || e.Type == schemas.TypeIndexEntry || (e.Type == schemas.TypeRow && !h.abandoned(e)) ||
 			(e.Type == schemas.TypeRead && (e.Absent || !e.Hash.IsZero()))
 		return observes && e.Store == a.table.name && e.Key == a.key && e.Hash == a.hash && e.At >= a.at.Add(-storeTime)
 	})

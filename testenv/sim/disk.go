@@ -28,10 +28,10 @@ type folder struct {
 	left *vfs.MemFS
 }
 
-// cut is a power failure, after some more writes.
+// cut is a power failure, after some more writes. What was not synced is all kept
+// or all lost: Pebble would pick a part in map order, which no seed repeats.
 type cut struct {
 	after, unsyncedPercent int
-	seed                   uint64
 }
 
 func (d *disk) open(dir string, id state.Identity) (*state.Store, error) {
@@ -49,7 +49,7 @@ func (d *disk) open(dir string, id state.Identity) (*state.Store, error) {
 
 // failSoon makes the power fail somewhere in the flush with which a state closes: before it, in it, or after.
 func (d *disk) failSoon(rng *rand.Rand) {
-	c := cut{after: rng.IntN(2 * flushOps), unsyncedPercent: pick(rng, 0, 50, 100), seed: rng.Uint64()}
+	c := cut{after: rng.IntN(2 * flushOps), unsyncedPercent: pick(rng, 0, 100)}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, f := range d.folders {
@@ -72,7 +72,7 @@ func (f *folder) count(op errorfs.Op) error {
 
 func (f *folder) fail() {
 	if c := f.cut; c != nil {
-		f.cut, f.left = nil, f.fs.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: c.unsyncedPercent, RNG: rand.New(rand.NewPCG(c.seed, 0))})
+		f.cut, f.left = nil, f.fs.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: c.unsyncedPercent, RNG: rand.New(rand.NewPCG(0, 0))})
 	}
 }
 

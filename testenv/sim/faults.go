@@ -2,7 +2,6 @@ package sim
 
 import (
 	"context"
-	"time"
 )
 
 // crew is the processes of one role. One has the partitions, and any other is a zombie.
@@ -94,11 +93,16 @@ func (w *world) startFaults() {
 	})
 }
 
-// strike sometimes has the reconciler fail just as it is changing a store.
-func (w *world) strike(by *port) {
-	if !w.faulty || w.reconcilers.owner.port != by || !w.oneIn(8) {
-		return
+// hinder is called just before a reconciler changes a key. It may stall it, or have an agent get in first.
+func (w *world) hinder(l *link, key string) {
+	switch {
+	case w.reconcilers.owner.port != l.port:
+	case w.faulty && w.oneIn(8):
+		w.counts["faults: stalled repairs"]++
+		l.port.freeze(w.within(2 * w.writeTimeout))
+	case l.table == w.mem && w.oneIn(5):
+		w.counts["faults: writes during a repair"]++
+		l.port.freeze(w.within(4 * storeTime))
+		w.spawn(&w.background, func() { w.rememberAs(key) })
 	}
-	w.counts["faults: stalled repairs"]++
-	by.freeze(w.within(2*w.writeTimeout) + time.Millisecond)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/memvigil/memvigil/internal/detect/model"
 	"github.com/memvigil/memvigil/schemas"
+	"github.com/memvigil/memvigil/streams"
 	"github.com/memvigil/memvigil/topology"
 )
 
@@ -161,4 +162,19 @@ func (h *history) cleared(finding *schemas.Verdict) schemas.Time {
 		}
 	}
 	return 0
+}
+
+// abandoned reports whether a row came after another scan of its store had begun.
+func (h *history) abandoned(row *schemas.Event) bool {
+	scan := ""
+	for _, m := range h.inputs[streams.PartitionOf(row.Key, len(h.inputs))] {
+		e, ok := m.(*schemas.Event)
+		if e == row {
+			break
+		}
+		if ok && e.Store == row.Store && e.Phase == schemas.PhaseBegin {
+			scan = e.Scan
+		}
+	}
+	return scan != row.Scan
 }

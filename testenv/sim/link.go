@@ -79,7 +79,7 @@ func (l *link) Delete(ctx context.Context, changes []connector.Change) ([]connec
 
 func (l *link) change(ctx context.Context, changes []connector.Change) (results []connector.Result, _ error) {
 	w := l.w
-	if err := l.call(ctx, "connect", func() error { w.strike(l.port); return nil }); err != nil {
+	if err := l.call(ctx, "connect", func() error { w.hinder(l, changes[0].Key); return nil }); err != nil {
 		return nil, err
 	}
 	err := l.call(ctx, "change", func() error {

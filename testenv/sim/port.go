@@ -59,6 +59,12 @@ func (p *port) freeze(d time.Duration) {
 	p.frozenUntil = time.Now().Add(d)
 }
 
+func (p *port) frozenFor() time.Duration {
+	p.journal.mu.Lock()
+	defer p.journal.mu.Unlock()
+	return time.Until(p.frozenUntil)
+}
+
 func (*port) ID(context.Context) (string, error) { return "simulated", nil }
 
 func (*port) Now(context.Context) (time.Time, error) { return time.Now(), nil }

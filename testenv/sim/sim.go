@@ -86,6 +86,8 @@ func (w *world) live() {
 	w.attackQuietKeys()
 	w.distrust()
 	w.converge()
+	// A reconciler that is stalled has holds to end yet.
+	w.sleep(max(0, w.reconcilers.owner.frozenFor()) + w.readLag + 20*w.latency)
 }
 
 // converge looks at everything, and approves each repair, until nothing is withheld.
