@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 
@@ -16,6 +18,8 @@ import (
 const (
 	// pauseFor, at the least, is twice the group's default time-out.
 	pauseFor = 12 * time.Second
+	// stallFor more is past the time after which a standby takes a paused ingest's slot.
+	stallFor = 14 * time.Second
 	// fullFor is each of the three stages of a full disk.
 	fullFor = 6 * time.Second
 	// brokerAwayFor, at the least, is past the time that the others take to notice.
@@ -91,9 +95,36 @@ func (r *run) freeze(ctx context.Context, f fault) error {
 		return err
 	}
 	wake := time.Now().Add(pauseFor)
-	err := errors.Join(r.awaitWorking(ctx), pause.For(ctx, time.Until(wake)))
+	var err error
+	if r.hogsVault(ctx) {
+		r.faults["pause within the vault's lock"]++
+		wake = time.Now().Add(stallFor)
+	} else {
+		err = r.awaitWorking(ctx)
+	}
+	err = errors.Join(err, pause.For(ctx, time.Until(wake)))
 	m.note("resumed")
 	return errors.Join(err, m.Signal(syscall.SIGCONT))
+}
+
+// hogsVault reports whether the paused process has one of the vault's locks.
+// Nobody may take that from it, so no write is accepted until it wakes.
+func (r *run) hogsVault(ctx context.Context) bool {
+	return slices.ContainsFunc([]string{"queue.lock", "write.lock"}, func(name string) bool {
+		file, err := os.Open(filepath.Join(r.dir, "vault", name))
+		if err != nil {
+			return false
+		}
+		defer file.Close()
+		ctx, cancel := context.WithTimeout(ctx, pauseFor/2)
+		defer cancel()
+		for syscall.Flock(int(file.Fd()), syscall.LOCK_SH|syscall.LOCK_NB) != nil {
+			if pause.For(ctx, time.Millisecond) != nil {
+				return true
+			}
+		}
+		return false
+	})
 }
 
 // fillDisk has a process run on a full disk, then take over the other's work
