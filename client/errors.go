@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/memvigil/memvigil/client/tlsfault"
+	"github.com/memvigil/memvigil/internal/tlsfault"
 )
 
 var (

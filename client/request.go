@@ -14,7 +14,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
-	"github.com/memvigil/memvigil/client/tlsfault"
+	"github.com/memvigil/memvigil/internal/tlsfault"
 )
 
 const maxRefusalBytes = 64 << 10

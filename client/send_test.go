@@ -110,8 +110,8 @@ func TestAnAgentLinksNeitherPebbleNorKafka(t *testing.T) {
 	if err != nil || !strings.Contains(string(out), "memvigil/schemas") {
 		t.Fatalf("go list: %v\n%s", err, out)
 	}
-	// The callback contract is shared with the reconciler. What it imports is still checked.
-	deps := strings.Replace(string(out), "memvigil/internal/callback/wire\n", "\n", 1)
+	// These two are shared with the server. What they import is still checked.
+	deps := strings.NewReplacer("memvigil/internal/callback/wire\n", "\n", "memvigil/internal/tlsfault\n", "\n").Replace(string(out))
 	for _, banned := range []string{"pebble", "kafka", "watermill", "pgx", "memvigil/streams", "memvigil/internal"} {
 		if strings.Contains(deps, banned) {
 			t.Errorf("the client imports %s", banned)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/memvigil/memvigil/internal/groups"
 	"github.com/memvigil/memvigil/schemas"
 	"github.com/memvigil/memvigil/streams"
 )
@@ -17,7 +18,6 @@ import (
 // They are copied as they are stored, so no process needs the secret key either.
 
 const (
-	relayGroup = "relay"
 	// orphanCheckEvery is how long an event can wait after its appender died.
 	orphanCheckEvery = 2 * time.Second
 )
@@ -48,7 +48,7 @@ func (a *Appender) broadcast(ctx context.Context, events []*schemas.Event) error
 // catchUp returns once all that is on broadcast now is on every partition.
 func (a *Appender) catchUp(ctx context.Context) error {
 	// The goal is set before the wait, so that one copy serves all who were waiting.
-	log, group, topic := a.topology.bare(), a.topology.Name(relayGroup), a.topology.Name(Broadcast)
+	log, group, topic := a.topology.bare(), a.topology.Name(groups.Relay), a.topology.Name(Broadcast)
 	_, goal, err := log.Bounds(ctx, topic, 0)
 	if err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/memvigil/memvigil/internal/config"
+	"github.com/memvigil/memvigil/internal/groups"
 	"github.com/memvigil/memvigil/internal/ingest/inbound"
 	"github.com/memvigil/memvigil/streams"
 	"github.com/memvigil/memvigil/topology"
@@ -17,14 +18,6 @@ const Clock = "clock"
 
 // Consumer is the party that reads the verdicts.
 const Consumer = "consumer"
-
-// The groups beside each stage's own, without their prefix.
-const (
-	ingestGroups = "ingest."  // one for each inbound topic, two for each Debezium store
-	lookupGroups = "lookups-" // one for each store
-	relayGroup   = "relay"
-	repairGroup  = "repairer"
-)
 
 // Need is a right that a party must have.
 type Need struct {
@@ -113,7 +106,7 @@ func Role(cfg config.Config, stage topology.Stage, o Options) Party {
 		p.keeps(o, t.Name(topic))
 	}
 	if slices.Contains(stage.Writes, topology.Broadcast) {
-		p.need(streams.Read, streams.OnGroup, t.Name(relayGroup))
+		p.need(streams.Read, streams.OnGroup, t.Name(groups.Relay))
 	}
 	switch stage.Name {
 	case topology.Ingest.Name:
@@ -124,7 +117,7 @@ func Role(cfg config.Config, stage topology.Stage, o Options) Party {
 			p.need(streams.Delete, streams.OnTopic, t.Name(topology.Events))
 		}
 	case topology.Reconciler.Name:
-		p.need(streams.Read, streams.OnGroup, t.Name(stage.Name), t.Name(repairGroup))
+		p.need(streams.Read, streams.OnGroup, t.Name(stage.Name), t.Name(groups.Repairer))
 	}
 	return p
 }
@@ -138,8 +131,8 @@ func (p *Party) ingests(cfg config.Config, t topology.Topology, o Options) {
 		p.need(streams.Read, streams.OnTopic, topics...)
 		p.keeps(o, topics[0])
 	}
-	for _, groups := range []string{ingestGroups, lookupGroups} {
-		p.add(Need{streams.Right{Operation: streams.Read, On: streams.OnGroup, Name: t.Name(groups)}, true})
+	for _, prefix := range []string{groups.IngestPrefix, groups.LookupsPrefix} {
+		p.add(Need{streams.Right{Operation: streams.Read, On: streams.OnGroup, Name: t.Name(prefix)}, true})
 	}
 	p.need(streams.Describe, streams.OnGroup, t.Name(topology.Detector.Name), t.Name(topology.Reconciler.Name))
 }

@@ -11,9 +11,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"github.com/memvigil/memvigil/client/tlsfault"
 	"github.com/memvigil/memvigil/internal/certs"
 	"github.com/memvigil/memvigil/internal/config"
+	"github.com/memvigil/memvigil/internal/tlsfault"
 )
 
 func (a *App) listen() (listener net.Listener, err error) {

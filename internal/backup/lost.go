@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/memvigil/memvigil/internal/groups"
 	"github.com/memvigil/memvigil/schemas"
 	"github.com/memvigil/memvigil/streams"
 	"github.com/memvigil/memvigil/topology"
@@ -84,7 +85,7 @@ func readStandings(ctx context.Context, t topology.Topology) (map[string]standin
 // relay copies broadcast to every partition as an Appender does, but keeps the
 // stamps: a delegation begins by the partition's clock, which must not move yet.
 func relay(ctx context.Context, t topology.Topology) error {
-	group, topic := t.Name(RelayGroup), t.Name(topology.Broadcast)
+	group, topic := t.Name(groups.Relay), t.Name(topology.Broadcast)
 	next, err := t.Log.Committed(ctx, group, topic, 0)
 	if err != nil {
 		return err
@@ -109,9 +110,6 @@ func relay(ctx context.Context, t topology.Topology) error {
 	}
 	return t.Log.Commit(ctx, group, topic, 0, next)
 }
-
-// RelayGroup is the group whose offset says how far broadcast has been copied to events.
-const RelayGroup = "relay"
 
 // eachStoreWide visits the events of broadcast from an offset on, with their numbers.
 func eachStoreWide(ctx context.Context, t topology.Topology, from int64, visit func(*schemas.Event) error) error {

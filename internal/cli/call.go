@@ -19,8 +19,8 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/memvigil/memvigil/client"
-	"github.com/memvigil/memvigil/client/tlsfault"
 	"github.com/memvigil/memvigil/internal/ingest"
+	"github.com/memvigil/memvigil/internal/tlsfault"
 )
 
 const (

@@ -13,11 +13,11 @@ import (
 	"time"
 
 	"github.com/memvigil/memvigil/client"
-	"github.com/memvigil/memvigil/client/tlsfault"
 	"github.com/memvigil/memvigil/internal/app"
 	"github.com/memvigil/memvigil/internal/config"
 	"github.com/memvigil/memvigil/internal/ingest"
 	"github.com/memvigil/memvigil/internal/setup"
+	"github.com/memvigil/memvigil/internal/tlsfault"
 	"github.com/memvigil/memvigil/schemas"
 )
 

@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/memvigil/memvigil/client"
-	"github.com/memvigil/memvigil/client/tlsfault"
 	"github.com/memvigil/memvigil/internal/app"
 	"github.com/memvigil/memvigil/internal/config"
+	"github.com/memvigil/memvigil/internal/tlsfault"
 )
 
 // retryFor covers a server that is just starting, without keeping a person

@@ -16,6 +16,7 @@ import (
 
 	"github.com/memvigil/memvigil/internal/config"
 	"github.com/memvigil/memvigil/internal/feeds"
+	"github.com/memvigil/memvigil/internal/groups"
 	"github.com/memvigil/memvigil/internal/pause"
 	"github.com/memvigil/memvigil/schemas"
 	"github.com/memvigil/memvigil/streams"
@@ -71,7 +72,7 @@ func New(store string, cfg config.Config, t topology.Topology, sink Sink, reg pr
 	}
 	f := &Feed{
 		store: store, topology: t, log: t.Log, sink: sink, rows: rows, decoder: &decoder{}, limits: defaultLimits,
-		group: t.Name(topology.Ingest.Name + ".debezium." + store), metrics: newMetrics(reg, store),
+		group: t.Name(groups.Debezium(store)), metrics: newMetrics(reg, store),
 		lane: feeds.NewLane(t, "debezium", store),
 	}
 	if timeout := FeedTimeout(s); timeout != nil {

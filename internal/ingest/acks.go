@@ -2,11 +2,11 @@ package ingest
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"slices"
 	"time"
 
+	"github.com/memvigil/memvigil/internal/groups"
 	"github.com/memvigil/memvigil/schemas"
 	"github.com/memvigil/memvigil/streams"
 	"github.com/memvigil/memvigil/topology"
@@ -26,8 +26,7 @@ type acks struct {
 }
 
 func newAcks(t topology.Topology, store string) *acks {
-	sum := sha256.Sum256([]byte(store))
-	return &acks{topology: t, store: store, group: t.Name(fmt.Sprintf("lookups-%x", sum[:8]))}
+	return &acks{topology: t, store: store, group: t.Name(groups.Lookups(store))}
 }
 
 // Each implements postgres.Acks.

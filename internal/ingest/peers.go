@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/memvigil/memvigil/internal/groups"
 	"github.com/memvigil/memvigil/internal/pause"
 	"github.com/memvigil/memvigil/schemas"
 	"github.com/memvigil/memvigil/topology"
@@ -45,7 +46,7 @@ func (r *Role) watchPeers(ctx context.Context) error {
 	if !slices.ContainsFunc(r.stores, func(s *store) bool { return spooling(s.settings) }) {
 		return nil
 	}
-	group := r.topology.Name(topology.Ingest.Name + "." + topology.Agents)
+	group := r.topology.Name(groups.Inbound(topology.Agents))
 	for known := 0; pause.For(ctx, peerPoll) == nil; {
 		members, err := r.topology.Log.Members(ctx, group)
 		if err == nil && len(members) < known {

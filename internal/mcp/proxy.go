@@ -12,7 +12,7 @@ import (
 	"syscall"
 
 	"github.com/memvigil/memvigil/client"
-	"github.com/memvigil/memvigil/client/tlsfault"
+	"github.com/memvigil/memvigil/internal/tlsfault"
 )
 
 // Run relays between the client and the server until the server exits, and returns its exit status.

@@ -5,18 +5,13 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
-	"github.com/memvigil/memvigil/internal/backup"
+	"github.com/memvigil/memvigil/internal/groups"
 	"github.com/memvigil/memvigil/streams"
 	"github.com/memvigil/memvigil/topology"
 )
-
-const repairGroup = "repairer"
-
-func inboundGroup(topic string) string { return topology.Ingest.Name + "." + topic }
 
 var errOtherData = errors.New("the target has other data; delete its topics and groups, or give it another topic_prefix")
 
@@ -74,15 +69,14 @@ func (m *migration) handOver(ctx context.Context) error {
 }
 
 func (m *migration) carryOwn(ctx context.Context) error {
-	topics := map[string]string{backup.RelayGroup: topology.Broadcast}
+	topics := map[string]string{groups.Relay: topology.Broadcast}
 	for _, topic := range inbound {
-		topics[inboundGroup(topic)] = topic
+		topics[groups.Inbound(topic)] = topic
 	}
 	if !m.Repartitioned {
-		topics[topology.Reconciler.Name], topics[repairGroup] = topology.Verdicts, topology.Plans
+		topics[topology.Reconciler.Name], topics[groups.Repairer] = topology.Verdicts, topology.Plans
 		for store := range m.from.cfg.Stores {
-			sum := sha256.Sum256([]byte(store))
-			topics[fmt.Sprintf("lookups-%x", sum[:8])] = topology.Events
+			topics[groups.Lookups(store)] = topology.Events
 		}
 	}
 	for group, topic := range topics {
@@ -95,25 +89,25 @@ func (m *migration) carryOwn(ctx context.Context) error {
 
 // carryOutside is for the topics that the configuration names in full, which stay where they are.
 func (m *migration) carryOutside(ctx context.Context) error {
-	groups := map[string][]string{}
+	readersOf := map[string][]string{}
 	for _, in := range m.from.cfg.Inbound {
 		if !slices.ContainsFunc(inbound, func(own string) bool { return m.from.Name(own) == in.Topic }) {
-			groups[in.Topic] = append(groups[in.Topic], inboundGroup(in.Topic))
+			readersOf[in.Topic] = append(readersOf[in.Topic], groups.Inbound(in.Topic))
 		}
 	}
 	for name, store := range m.from.cfg.Stores {
 		if d := store.Debezium; d != nil {
 			for _, topic := range []string{d.Topic, d.NotificationTopic} {
-				groups[topic] = append(groups[topic], inboundGroup("debezium."+name))
+				readersOf[topic] = append(readersOf[topic], groups.Debezium(name))
 			}
 		}
 	}
-	delete(groups, "")
+	delete(readersOf, "")
 	if m.from.id != m.to.id {
-		m.Unplaced = slices.Sorted(maps.Keys(groups))
+		m.Unplaced = slices.Sorted(maps.Keys(readersOf))
 		return nil
 	}
-	for topic, readers := range groups {
+	for topic, readers := range readersOf {
 		for _, group := range readers {
 			if err := m.carry(ctx, group, topic, topic, -1); err != nil {
 				return err

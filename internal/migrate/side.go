@@ -8,6 +8,7 @@ import (
 
 	"github.com/memvigil/memvigil/internal/app"
 	"github.com/memvigil/memvigil/internal/config"
+	"github.com/memvigil/memvigil/internal/groups"
 	"github.com/memvigil/memvigil/streams"
 	"github.com/memvigil/memvigil/topology"
 )
@@ -65,7 +66,7 @@ func (s *side) close() error {
 
 // stopped fails while any role is in its group.
 func (s *side) stopped(ctx context.Context) error {
-	for _, group := range []string{inboundGroup(topology.Control), topology.Detector.Name, topology.Reconciler.Name, repairGroup} {
+	for _, group := range []string{groups.Inbound(topology.Control), topology.Detector.Name, topology.Reconciler.Name, groups.Repairer} {
 		members, err := s.Log.Members(ctx, s.Name(group))
 		if err != nil {
 			return fmt.Errorf("the %s: %w", s.name, err)

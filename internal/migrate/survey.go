@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/memvigil/memvigil/internal/backup"
+	"github.com/memvigil/memvigil/internal/groups"
 	"github.com/memvigil/memvigil/internal/seal"
 	"github.com/memvigil/memvigil/topology"
 )
@@ -49,7 +50,7 @@ func (m *migration) short(topic string) string { return strings.TrimPrefix(topic
 
 func (m *migration) skipRead(ctx context.Context, topic string, spans []span) error {
 	for p, s := range spans {
-		next, err := m.from.Log.Committed(ctx, m.from.Name(inboundGroup(topic)), m.from.Name(topic), p)
+		next, err := m.from.Log.Committed(ctx, m.from.Name(groups.Inbound(topic)), m.from.Name(topic), p)
 		if err != nil {
 			return err
 		}

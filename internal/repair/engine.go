@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/memvigil/memvigil/internal/config"
+	"github.com/memvigil/memvigil/internal/groups"
 	"github.com/memvigil/memvigil/internal/incident"
 	"github.com/memvigil/memvigil/internal/room"
 	"github.com/memvigil/memvigil/internal/vault"
@@ -22,10 +23,6 @@ import (
 	"github.com/memvigil/memvigil/streams"
 	"github.com/memvigil/memvigil/topology"
 )
-
-// group elects one reconciler, by giving it the one partition of plans. A
-// second that thinks it has been elected loses each item's claim to the first.
-const group = "repairer"
 
 // Engine is one reconciler's part in repairs. It stands by unless it is elected.
 type Engine struct {
@@ -87,7 +84,7 @@ func (e *Engine) Ready() error { return e.room.Err() }
 // Run works until ctx ends. It waits out an outage, however long.
 func (e *Engine) Run(ctx context.Context) error {
 	return e.room.Run(ctx, func(ctx context.Context) error {
-		return e.topology.Log.Consume(ctx, e.topology.Name(group), e.topology.Name(topology.Plans), e.lead)
+		return e.topology.Log.Consume(ctx, e.topology.Name(groups.Repairer), e.topology.Name(topology.Plans), e.lead)
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/memvigil/memvigil/internal/config"
+	"github.com/memvigil/memvigil/internal/groups"
 	"github.com/memvigil/memvigil/internal/ingest/access"
 	"github.com/memvigil/memvigil/streams"
 	"github.com/memvigil/memvigil/topology"
@@ -70,10 +71,10 @@ func newBinding(cfg config.Config, t topology.Topology, in config.Inbound) (bind
 	if isInternal(t, in.Topic) {
 		return binding{}, errors.New("topic: memvigil itself writes " + in.Topic + ", so it cannot be inbound")
 	}
-	b := binding{topic: in.Topic, group: t.Name(topology.Ingest.Name + "." + in.Topic), grant: grant}
+	b := binding{topic: in.Topic, group: t.Name(groups.Inbound(in.Topic)), grant: grant}
 	for _, d := range defaults {
 		if t.Name(d.Topic) == in.Topic {
-			b.own, b.group = true, t.Name(topology.Ingest.Name+"."+d.Topic)
+			b.own, b.group = true, t.Name(groups.Inbound(d.Topic))
 		}
 	}
 	if grant.Has(access.Feed) {
