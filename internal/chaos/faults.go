@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -171,10 +170,7 @@ func strain(ctx context.Context, m, other *member) error {
 }
 
 // refusals counts the times that a member has logged a full disk.
-func refusals(m *member) int {
-	text, _ := os.ReadFile(m.Log)
-	return bytes.Count(text, []byte(syscall.ENOSPC.Error())) + bytes.Count(text, []byte("the disk is full"))
-}
+func refusals(m *member) int { return m.logged(syscall.ENOSPC.Error()) + m.logged("the disk is full") }
 
 // loseBroker wants the pipeline to work on two brokers.
 func (r *run) loseBroker(ctx context.Context, f fault) error {

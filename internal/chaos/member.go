@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -122,6 +123,12 @@ func (m *member) wipe() error {
 		err = errors.Join(err, os.RemoveAll(filepath.Join(m.Data, entry.Name())))
 	}
 	return err
+}
+
+// logged counts a phrase in its log.
+func (m *member) logged(phrase string) int {
+	text, _ := os.ReadFile(m.Log)
+	return bytes.Count(text, []byte(phrase))
 }
 
 // note puts a fault among the process's own lines.

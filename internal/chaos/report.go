@@ -37,6 +37,11 @@ func (r *run) report(w io.Writer, e *evidence) {
 	row := func(name string, value any) { fmt.Fprintf(w, "  %-30s %v\n", name, value) }
 	row("disturbed for", r.disturbed.Round(time.Second))
 	row("faults", tally(r.faults))
+	loads := tally{}
+	for _, m := range r.role("detector") {
+		loads[m.name] = m.logged("loaded a snapshot")
+	}
+	row("snapshots loaded", loads)
 	row("events on the log", len(messages[schemas.Message](e.topics[topology.Events])))
 	row("acknowledged", count(e.receipts, func(r receipt) string { return string(r.Type) }))
 	row("commits to the table", sum(e.commits))

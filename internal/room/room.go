@@ -4,8 +4,11 @@ package room
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"sync/atomic"
 	"time"
 
@@ -85,5 +88,10 @@ func (k *Keeper) full() bool {
 		fs = vfs.Default
 	}
 	usage, err := fs.GetDiskUsage(k.Dir)
+	// A folder that is yet to be made will be on its parent's disk.
+	for dir := k.Dir; errors.Is(err, os.ErrNotExist) && dir != filepath.Dir(dir); {
+		dir = filepath.Dir(dir)
+		usage, err = fs.GetDiskUsage(dir)
+	}
 	return err == nil && usage.TotalBytes > 0 && usage.AvailBytes < minFreeBytes
 }

@@ -18,14 +18,17 @@ type gauge struct {
 	free atomic.Uint64
 }
 
-func (g *gauge) GetDiskUsage(string) (vfs.DiskUsage, error) {
+func (g *gauge) GetDiskUsage(dir string) (vfs.DiskUsage, error) {
+	if dir != "data" {
+		return vfs.DiskUsage{}, syscall.ENOENT
+	}
 	return vfs.DiskUsage{TotalBytes: 1 << 30, AvailBytes: g.free.Load()}, nil
 }
 
 func TestWorkWaitsForRoom(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		disk, other := &gauge{}, errors.New("another failure")
-		k, done := &Keeper{Dir: "data", FS: disk}, make(chan error, 1)
+		k, done := &Keeper{Dir: "data/not/made", FS: disk}, make(chan error, 1)
 		go func() {
 			done <- k.Run(t.Context(), func(context.Context) error { return errors.Join(k.Err(), other) })
 		}()
