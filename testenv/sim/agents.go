@@ -33,7 +33,7 @@ func (w *world) write(t *table, intent *schemas.Event) {
 	intent.Type, intent.Store, intent.Writer, intent.WriteID = schemas.TypeIntent, t.name, writer, w.name("write")
 	end := &schemas.Event{Type: schemas.TypeAck, Store: t.name, Key: intent.Key, WriteID: intent.WriteID}
 	known := &write{table: t, key: intent.Key, hash: intent.Hash, began: now(), expires: intent.ExpiresAt}
-	if known.nameless = w.nameless && t == w.mem && !intent.Hash.IsZero() && w.oneIn(3); known.nameless {
+	if known.nameless = w.nameless && t == w.mem && !intent.Hash.IsZero() && w.oneIn(3) && w.roots(intent.Hash) == nil; known.nameless {
 		end.Hash, intent.Hash = intent.Hash, schemas.Hash{}
 	}
 	w.writes = append(w.writes, known)
@@ -51,7 +51,7 @@ func (w *world) write(t *table, intent *schemas.Event) {
 	if known.aborted = fate == aborts || now() > known.began.Add(w.writeTimeout/2); known.aborted {
 		end.Type, end.Hash = schemas.TypeAbort, schemas.Hash{}
 	} else {
-		known.landed, end.Version = true, t.put(intent.Key, row{hash: known.hash, expires: known.expires}).version
+		end.Version = t.put(intent.Key, row{hash: known.hash, expires: known.expires}).version
 		if w.sleep(w.within(storeTime)); fate == diesAfter {
 			return
 		}

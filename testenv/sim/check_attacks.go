@@ -37,7 +37,7 @@ func (w *world) outcome(h *history, a *attack) string {
 		return found
 	case len(shown) == 0 || (a.kind == poison && w.wasGone(h, a)):
 		return unseen
-	case w.disguised(a, shown):
+	case w.disguised(a, shown), a.kind == forgeIndex && h.skewedDuring(a):
 		return unknowable
 	default:
 		return missed
@@ -74,7 +74,7 @@ func (w *world) wasGone(h *history, a *attack) bool {
 func (w *world) disguised(a *attack, shown []*schemas.Event) bool {
 	writes := w.writesOf(a.table, a.key)
 	switch a.kind {
-	case overwrite:
+	case overwrite, poison:
 		return w.namelessOpen(a, shown[0].Stamp.Appended)
 	case remove, replay:
 		// Amid work, any write may overlap it. After, only one that never ended, or overlapped the last.
@@ -123,11 +123,18 @@ func (w *world) excuse(h *history, a *attack, read *schemas.Event) string {
 	switch v := w.finding(h, a); {
 	case a.kind == poison && logged < w.distrusted.Add(w.readLag*2) && (logged < w.distrusted || read.Store != a.table.name):
 		return "before its source was distrusted"
-	case a.kind != poison && w.namelessOpen(a, logged):
+	case w.namelessOpen(a, logged):
 		return "while a write had not named its content"
 	case a.kind == overwrite && read.Store != a.table.name && (v == nil || logged <= v.At):
 		return "from a copy with no ledger, before its origin was judged"
 	default:
 		return ""
 	}
+}
+
+// skewedDuring reports whether an index entry came and went while a segment was withheld whole, and so not judged.
+func (h *history) skewedDuring(a *attack) bool {
+	return a.until != 0 && slices.ContainsFunc(h.verdicts, func(v *schemas.Verdict) bool {
+		return v.Kind == model.CompactionSkew.Name && v.Key == "" && v.At <= a.until && h.cleared(v) >= a.at
+	})
 }

@@ -18,6 +18,15 @@ func (w *world) judgeRepair(t *table, key string, hash schemas.Hash) {
 	}
 }
 
+// noteOverlap is for a key that was written since the reconciler read it, and
+// holds the same content. Without versions no condition can tell, so the repair counts as a write.
+func (w *world) noteOverlap(t *table, key string, hash schemas.Hash) {
+	if t == w.mem {
+		w.counts["repairs: over a write of the same content, with no versions"]++
+		w.writes = append(w.writes, &write{table: t, key: key, hash: hash, began: now(), logged: now(), stocked: true})
+	}
+}
+
 // checkEnd wants every key to be right and served, unless the reconciler has said why it cannot be.
 func (w *world) checkEnd(h *history) {
 	type place struct{ store, key string }

@@ -18,6 +18,8 @@ var errLostReply = errors.New("the store's reply was lost")
 type link struct {
 	*table
 	port *port
+	// seen is how many changes each key had had when it was last read.
+	seen map[string]int
 }
 
 // call has the world act as the store, between the request's way there and the reply's way back.
@@ -43,6 +45,7 @@ func (l *link) item(key string) connector.Item {
 func (l *link) Read(ctx context.Context, keys []string) (items []connector.Item, _ error) {
 	err := l.call(ctx, "read"+strings.Join(keys, ""), func() (err error) {
 		for _, key := range keys {
+			l.seen[key] = len(l.past[key])
 			items, err = append(items, l.item(key)), errors.Join(err, l.stock(key))
 		}
 		return err
@@ -106,6 +109,9 @@ func (l *link) apply(c connector.Change) connector.Result {
 		next.expires = c.ExpiresAt
 	}
 	l.w.judgeRepair(l.table, c.Key, next.hash)
+	if held.hash == c.If && held.version == nil && l.seen[c.Key] != len(l.past[c.Key]) {
+		l.w.noteOverlap(l.table, c.Key, next.hash)
+	}
 	return connector.Result{Applied: true, Version: l.put(c.Key, next).version}
 }
 

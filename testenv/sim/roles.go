@@ -83,7 +83,7 @@ func (w *world) runReconciler(p *process, cfg config.Config) error {
 	}
 	holds.OpenState, engine.OpenState = p.disk.open, p.disk.open
 	for _, table := range w.tables {
-		engine.Connect(table.name, &link{table: table, port: p.port})
+		engine.Connect(table.name, &link{table: table, port: p.port, seen: map[string]int{}})
 	}
 	both, ctx := errgroup.WithContext(p.life)
 	both.Go(func() error { return holds.Run(ctx) })

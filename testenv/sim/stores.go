@@ -36,7 +36,7 @@ func (w *world) makeStores() {
 func (w *world) enrol() {
 	old := w.honest()
 	w.mem.set(steadyKey, row{hash: old})
-	w.writes = append(w.writes, &write{table: w.mem, key: steadyKey, hash: old, acked: true, landed: true})
+	w.writes = append(w.writes, &write{table: w.mem, key: steadyKey, hash: old, acked: true})
 	var events []*schemas.Event
 	for _, t := range w.tables {
 		events = append(events, &schemas.Event{Type: schemas.TypeStore, Store: t.name, Settings: &t.settings})

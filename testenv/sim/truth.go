@@ -28,11 +28,11 @@ type content struct {
 
 // write is an agent's. ended is zero if the agent died.
 type write struct {
-	table                            *table
-	key                              string
-	hash                             schemas.Hash
-	began, logged, ended, expires    schemas.Time
-	nameless, landed, acked, aborted bool
+	table                         *table
+	key                           string
+	hash                          schemas.Hash
+	began, logged, ended, expires schemas.Time
+	nameless, acked, aborted      bool
 	// stocked means that the vault has been given it.
 	stocked bool
 }
