@@ -8,8 +8,10 @@ import (
 	"hash/crc32"
 	"log/slog"
 	"sync"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
 // format numbers the layout of keys and values. A view of another format is rebuilt.
@@ -36,6 +38,7 @@ const (
 	// The memtables come out of the cache, and a trace needs the index blocks in it.
 	cacheBytes    = 96 << 20
 	memTableBytes = 16 << 20
+	retryPause    = 500 * time.Millisecond
 )
 
 // identity is what a view was built from.
@@ -56,11 +59,18 @@ func (id identity) tag() uint32 {
 type database struct {
 	mu sync.RWMutex
 	db *pebble.DB
+	// fs is the real one if nil.
+	fs vfs.FS
+	// failed holds a failure of Pebble's work in the background.
+	failed chan error
 }
 
 func (d *database) open(dir string, id identity) error {
+	d.failed = make(chan error, 1)
 	// A burst of verdicts is mostly writes, so they are merged down several flushes at a time.
 	db, err := pebble.Open(dir, &pebble.Options{
+		FS:                    d.fs,
+		EventListener:         &pebble.EventListener{BackgroundError: d.fail},
 		CacheSize:             cacheBytes,
 		MemTableSize:          memTableBytes,
 		FormatMajorVersion:    pebble.FormatVirtualSSTables,
@@ -113,7 +123,35 @@ func (d *database) close() error {
 	defer d.mu.Unlock()
 	db := d.db
 	d.db = nil
-	return errors.Join(db.Flush(), db.Close())
+	return errors.Join(d.flush(db), db.Close())
+}
+
+// fail slows Pebble down, which tries a failed flush again at once and for ever.
+func (d *database) fail(err error) {
+	select {
+	case d.failed <- err:
+	default:
+	}
+	slog.Error("view storage", "message", err)
+	time.Sleep(retryPause)
+}
+
+// flush gives up when Pebble fails, so that a full disk does not hold up a stop.
+func (d *database) flush(db *pebble.DB) error {
+	select {
+	case <-d.failed: // That one may have passed.
+	default:
+	}
+	flushed, err := db.AsyncFlush()
+	if err != nil {
+		return err
+	}
+	select {
+	case <-flushed:
+		return nil
+	case err := <-d.failed:
+		return err
+	}
 }
 
 // use keeps the database open while fn runs, so fn must not wait for a client.
