@@ -14,3 +14,21 @@ func (m Marks) Fresh(o schemas.Origin) bool {
 	m[o.Partition] = o
 	return true
 }
+
+// OriginOf returns the origin of a detector's output or a hold, and false for any other message.
+func OriginOf(m schemas.Message) (schemas.Origin, bool) {
+	switch m := m.(type) {
+	case *schemas.Verdict:
+		return m.Origin, true
+	case *schemas.Answer:
+		return m.Origin, true
+	case *schemas.Entry:
+		return m.Origin, true
+	case *schemas.Feedback:
+		return m.Origin, true
+	case *schemas.Hold:
+		return m.Origin, true
+	default:
+		return schemas.Origin{}, false
+	}
+}

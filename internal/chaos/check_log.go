@@ -51,29 +51,13 @@ func checkFeed(e *evidence) (wrong failures) {
 	return wrong
 }
 
-func originOf(m schemas.Message) (_ schemas.Origin, ok bool) {
-	switch m := m.(type) {
-	case *schemas.Verdict:
-		return m.Origin, true
-	case *schemas.Answer:
-		return m.Origin, true
-	case *schemas.Entry:
-		return m.Origin, true
-	case *schemas.Feedback:
-		return m.Origin, true
-	case *schemas.Hold:
-		return m.Origin, true
-	}
-	return schemas.Origin{}, false
-}
-
 // once drops a topic's repeats as a consumer would, and wants each to be what it repeats.
 // So an output that first came after a later one is dropped, and is missing.
 func (e *evidence) once(topic string, wrong *failures) (fresh []record, repeats int) {
 	for _, records := range e.topics[topic] {
 		marks, first := topology.Marks{}, map[schemas.Origin][]byte{}
 		for _, r := range records {
-			switch origin, ok := originOf(r.message); {
+			switch origin, ok := topology.OriginOf(r.message); {
 			case !ok:
 			case marks.Fresh(origin):
 				fresh, first[origin] = append(fresh, r), r.value
@@ -95,7 +79,7 @@ func checkOutputs(e *evidence) (wrong failures) {
 	for _, topic := range outputTopics {
 		fresh, _ := e.once(topic, &wrong)
 		for _, r := range fresh {
-			origin, _ := originOf(r.message)
+			origin, _ := topology.OriginOf(r.message)
 			if _, twice := published[origin]; twice {
 				wrong.add("two outputs have the origin of %s", describe(r.message))
 			}
@@ -103,7 +87,7 @@ func checkOutputs(e *evidence) (wrong failures) {
 		}
 	}
 	for _, want := range expected[schemas.Message](e) {
-		origin, _ := originOf(want)
+		origin, _ := topology.OriginOf(want)
 		got, found := published[origin]
 		if value, err := schemas.Encode(want); !found {
 			wrong.add("missing: %s", describe(want))
@@ -134,7 +118,7 @@ func checkTold(e *evidence) (wrong failures) {
 }
 
 func describe(m schemas.Message) string {
-	origin, _ := originOf(m)
+	origin, _ := topology.OriginOf(m)
 	where := fmt.Sprintf("from %d/%d/%d", origin.Partition, origin.Offset, origin.Ordinal)
 	switch m := m.(type) {
 	case *schemas.Verdict:

@@ -84,7 +84,7 @@ func (w *world) recompute(h *history, partition int) (err error) {
 			return err
 		}
 		for _, output := range outputs {
-			origin, _ := originOf(output)
+			origin, _ := topology.OriginOf(output)
 			want, err := schemas.Encode(output)
 			switch got, published := h.published[origin]; {
 			case err != nil:

@@ -37,13 +37,23 @@ func (w *world) checkEnd(h *history) {
 	for _, v := range h.withheld() {
 		unserved[place{v.Store, v.Key}] = true
 	}
+	// By R5, what is made from an escalated key waits for it. The tables come in that order.
+	waits := false
 	for _, t := range w.tables {
 		for _, key := range append([]string{""}, t.keys...) {
-			if !unserved[place{t.name, key}] {
+			reason := ""
+			if unserved[place{t.name, key}] && w.touched(t, key, now()) {
+				reason = w.escalation(t.name, key)
+			}
+			switch {
+			case !unserved[place{t.name, key}]:
 				w.checkHeld(t, key)
-			} else if reason := w.escalation(t.name, key); reason != "" && w.touched(t, key, now()) {
+			case reason != "":
+				waits = waits || t == w.mem
 				w.counts["keys left withheld for a person: "+reason]++
-			} else {
+			case waits && (t == w.notes || t == w.mirror):
+				w.counts["keys left withheld for a person: after a parent that is"]++
+			default:
 				w.violate(checkConverge, "%q of %s is still not served\n%s", key, t.name, w.story(key))
 			}
 		}

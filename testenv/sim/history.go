@@ -60,7 +60,7 @@ func (h *history) take(at cursor, value []byte) error {
 	if at.group == topology.Events {
 		h.inputs[at.partition] = append(h.inputs[at.partition], m)
 	}
-	origin, ok := originOf(m)
+	origin, ok := topology.OriginOf(m)
 	if !ok {
 		return nil
 	}
@@ -94,23 +94,6 @@ func (h *history) note(m schemas.Message) {
 		} else if m.Finding != "" {
 			h.open[m.Finding] = m
 		}
-	}
-}
-
-func originOf(m schemas.Message) (schemas.Origin, bool) {
-	switch m := m.(type) {
-	case *schemas.Verdict:
-		return m.Origin, true
-	case *schemas.Answer:
-		return m.Origin, true
-	case *schemas.Entry:
-		return m.Origin, true
-	case *schemas.Feedback:
-		return m.Origin, true
-	case *schemas.Hold:
-		return m.Origin, true
-	default:
-		return schemas.Origin{}, false
 	}
 }
 

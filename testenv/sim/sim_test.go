@@ -47,6 +47,14 @@ func report(t *testing.T, seed uint64, r result) {
 	}
 }
 
+var wanted = []string{
+	"histories: honest", "repairs", "reads of planted content", "work: compactions", "work: rebuilds",
+	"faults: gaps", "faults: lost replies", "faults: outages", "faults: power losses", "faults: repeated feeds",
+	"faults: stalled repairs", "faults: wiped disks", "faults: writes during a repair", "faults: zombies",
+	"attacks: " + overwrite + ": " + found, "attacks: " + remove + ": " + found, "attacks: " + replay + ": " + found,
+	"attacks: " + poison + ": " + found, "attacks: " + forgeMirror + ": " + found, "attacks: " + forgeIndex + ": " + found,
+}
+
 func TestSeeds(t *testing.T) {
 	counts := map[string]int{}
 	for seed := *first; seed < *first+*seeds; seed++ {
@@ -59,6 +67,12 @@ func TestSeeds(t *testing.T) {
 		}
 		for _, v := range r.violations {
 			counts["violations: "+v.check]++
+		}
+	}
+	// A history that lacked its faults and attacks would pass for nothing.
+	for _, name := range wanted {
+		if counts[name] == 0 && *seeds >= 300 {
+			t.Errorf("no seed had %q", name)
 		}
 	}
 	var table strings.Builder
