@@ -49,7 +49,8 @@ func (j *Judge) ledgered(o *Observation, candidates []*Write) bool {
 		j.reached(o, candidates)
 	}
 	if i == 0 || !o.isChange() {
-		j.confirm(w, o.At, nil)
+		// If o has waited, something later may have been adopted meanwhile.
+		j.confirm(w, o.At, func(adopted *Write) bool { return adopted.Confirmed > o.Seq })
 	}
 	if o.isChange() {
 		j.passAdopted(w, o)
