@@ -50,7 +50,7 @@ func summary(cfg config.Config) string {
 		fmt.Fprintf(&out, "%-8s %s\n", label, escape(fmt.Sprintf(format, args...)))
 	}
 	line("data", "%s", cfg.Data)
-	line("listen", "%s", cfg.Listen)
+	line("listen", "%s%s", cfg.Listen, tlsText(cfg.TLS))
 	line("log", "%s", logText(cfg.Kafka))
 	line("topics", "%s*, with %s", cfg.TopicPrefix, count(cfg.Partitions, "partition"))
 	for _, name := range slices.Sorted(maps.Keys(cfg.Stores)) {
@@ -65,6 +65,9 @@ func summary(cfg config.Config) string {
 	if cfg.Vault != nil {
 		line("vault", "%s", vaultText(*cfg.Vault))
 	}
+	if cfg.Snapshots != nil {
+		line("state", "%s", snapshotsText(cfg.Snapshots.WithDefaults()))
+	}
 	if cfg.Secret != nil {
 		line("secret", "%s", secretText(cfg.Secret))
 	}
@@ -75,6 +78,28 @@ func summary(cfg config.Config) string {
 		line("inbound", "%s: %s", inbound.Topic, inbound.Grant.Role)
 	}
 	return out.String()
+}
+
+func tlsText(tls *config.ServerTLS) string {
+	switch {
+	case tls == nil:
+		return ""
+	case tls.ClientCA != "":
+		return ", mutual TLS"
+	default:
+		return ", TLS"
+	}
+}
+
+func snapshotsText(s config.Snapshots) string {
+	place, events := s.Dir, "events are kept for ever"
+	if s.S3 != nil {
+		place = "the bucket " + s.S3.Bucket
+	}
+	if s.TrimAfter > 0 {
+		events = "events are dropped after " + s.TrimAfter.String()
+	}
+	return fmt.Sprintf("snapshots in %s, the last %d; %s", place, s.Keep, events)
 }
 
 func logText(k config.Kafka) string {

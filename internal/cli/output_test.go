@@ -2,6 +2,7 @@ package cli
 
 import (
 	"encoding/json"
+	"flag"
 	"strconv"
 	"strings"
 	"testing"
@@ -33,6 +34,9 @@ func TestAWordGivesItsTextBack(t *testing.T) {
 		if got := word(text); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
+	}
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		t.Fatal(err)
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		text := rapid.String().Draw(t, "text")

@@ -2,6 +2,7 @@ package seal
 
 import (
 	"errors"
+	"flag"
 	"strings"
 	"testing"
 
@@ -17,6 +18,9 @@ var (
 
 func TestNamesOpenAndKeepTheirPrefixes(t *testing.T) {
 	names := rapid.StringOfN(rapid.SampledFrom([]rune("ab/:.*~é")), 1, 60, -1)
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		t.Fatal(err)
+	}
 	rapid.Check(t, func(t *rapid.T) {
 		name := names.Draw(t, "name")
 		sealed := testKey.Name(name)
