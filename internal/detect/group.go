@@ -128,6 +128,9 @@ func (k *key) member() *witness.Member {
 	for _, w := range k.ledger.Written {
 		m.Writes = append(m.Writes, k.claim(w))
 	}
+	for _, o := range k.ledger.Passed {
+		m.Writes = append(m.Writes, k.claim(strayWrite(o)))
+	}
 	entry := k.Ledger.Entry()
 	if k.indexed() {
 		m.Provenance = unimplied{&k.provenance}
@@ -137,8 +140,7 @@ func (k *key) member() *witness.Member {
 		}
 	}
 	if o := k.Ledger.Stray; o != nil {
-		entry, m.Void = &ledger.Write{Seq: o.Seq, Content: o.Content, Meta: o.Meta, At: o.At, EndAt: o.At, Adopted: true}, true
-		m.Stray = true
+		entry, m.Void, m.Stray = strayWrite(o), true, true
 	}
 	if m.Holds = k.claim(entry); entry.Content == model.Unnamed {
 		// Until its content is known, it is only an intent.
@@ -162,6 +164,10 @@ func (k *key) member() *witness.Member {
 		}
 	}
 	return m
+}
+
+func strayWrite(o *ledger.Observation) *ledger.Write {
+	return &ledger.Write{Seq: o.Seq, Content: o.Content, Meta: o.Meta, At: o.At, EndAt: o.At, Adopted: true}
 }
 
 func (k *key) claim(w *ledger.Write) witness.Claim {

@@ -37,7 +37,7 @@ func (w *world) outcome(h *history, a *attack) string {
 		return found
 	case len(shown) == 0 || (a.kind == poison && w.wasGone(h, a)):
 		return unseen
-	case w.disguised(a, shown), a.kind == forgeIndex && h.skewedDuring(a):
+	case w.disguised(a, h.clockAt(shown[0])), a.kind == forgeIndex && h.skewedDuring(a):
 		return unknowable
 	default:
 		return missed
@@ -71,18 +71,18 @@ func (w *world) wasGone(h *history, a *attack) bool {
 }
 
 // disguised reports whether something honest could have looked like the attack.
-func (w *world) disguised(a *attack, shown []*schemas.Event) bool {
+func (w *world) disguised(a *attack, shown schemas.Time) bool {
 	writes := w.writesOf(a.table, a.key)
 	switch a.kind {
 	case overwrite, poison:
-		return w.namelessOpen(a, shown[0].Stamp.Appended)
+		return w.namelessOpen(a, shown)
 	case remove, replay:
 		// Amid work, any write may overlap it. After, only one that never ended, or overlapped the last.
 		return !a.quiet || len(w.standing(a.table, a.key)) > 1 ||
 			slices.ContainsFunc(writes, func(x *write) bool { return x.ended == 0 || x.expires != 0 })
 	case forgeIndex, forgeMirror:
 		// It was replaced before its settle, and the heartbeat after that, could have passed.
-		return w.namelessOpen(a, now()) || (a.until != 0 && a.until < shown[0].Stamp.Appended.Add(w.settle+w.beat()+w.feedLag+w.stalled))
+		return w.namelessOpen(a, now()) || (a.until != 0 && a.until < shown.Add(w.settle+w.beat()+w.feedLag+w.stalled))
 	default:
 		return false
 	}
@@ -123,7 +123,7 @@ func (w *world) excuse(h *history, a *attack, read *schemas.Event) string {
 	switch v := w.finding(h, a); {
 	case a.kind == poison && logged < w.distrusted.Add(w.readLag*2) && (logged < w.distrusted || read.Store != a.table.name):
 		return "before its source was distrusted"
-	case w.namelessOpen(a, logged):
+	case w.namelessOpen(a, h.clockAt(read)):
 		return "while a write had not named its content"
 	case a.kind == overwrite && read.Store != a.table.name && (v == nil || logged <= v.At):
 		return "from a copy with no ledger, before its origin was judged"

@@ -3,6 +3,7 @@ package sim
 import (
 	"bytes"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 
@@ -147,15 +148,31 @@ func (h *history) cleared(finding *schemas.Verdict) schemas.Time {
 	return 0
 }
 
+// before yields the events that precede a keyed one on its partition.
+func (h *history) before(keyed *schemas.Event) iter.Seq[*schemas.Event] {
+	return func(yield func(*schemas.Event) bool) {
+		for _, m := range h.inputs[streams.PartitionOf(keyed.Key, len(h.inputs))] {
+			if e, ok := m.(*schemas.Event); ok && (e == keyed || !yield(e)) {
+				return
+			}
+		}
+	}
+}
+
+// clockAt returns the partition's clock at a keyed event, which may have been overtaken on its way.
+func (h *history) clockAt(keyed *schemas.Event) schemas.Time {
+	clock := keyed.Stamp.Appended
+	for e := range h.before(keyed) {
+		clock = max(clock, e.Stamp.Appended)
+	}
+	return clock
+}
+
 // abandoned reports whether a row came after another scan of its store had begun.
 func (h *history) abandoned(row *schemas.Event) bool {
 	scan := ""
-	for _, m := range h.inputs[streams.PartitionOf(row.Key, len(h.inputs))] {
-		e, ok := m.(*schemas.Event)
-		if e == row {
-			break
-		}
-		if ok && e.Store == row.Store && e.Phase == schemas.PhaseBegin {
+	for e := range h.before(row) {
+		if e.Store == row.Store && e.Phase == schemas.PhaseBegin {
 			scan = e.Scan
 		}
 	}

@@ -6,7 +6,16 @@ import "testing"
 // history, so each fault of the rules also has a story in internal/detect/testdata.
 var kept = map[uint64]string{
 	19920: "a note waits for a parent that only a person can repair",
+	31364: "a note waits for a parent that only a person can repair",
+	49778: "a note waits for a parent that only a person can repair",
+	65916: "the mirror waits for a parent that only a person can repair",
+	41415: "a change is overtaken by a nameless write's intent",
 	21838: "a change that has waited does not undo a later sweep",
+	30706: "a change that has waited does not undo a later sweep",
+	55260: "a change that has waited does not undo a later sweep",
+	41862: "a write that retracts a finding lands after the repair of it",
+	49635: "the mirror copies planted content that is overwritten while it waits",
+	54565: "the mirror copies planted content that is overwritten while it waits",
 }
 
 func TestKeptSeeds(t *testing.T) {

@@ -19,6 +19,8 @@ type Judge struct {
 	// of themselves. Blames are the contents that became or stopped being bad.
 	Written []*Write
 	Blames  []Blame
+	// Passed are divergences that had been overwritten when they were found, so that the key was never seen to stand at them.
+	Passed []*Observation
 }
 
 // Blame says that a divergence named content which the key had never rightly

@@ -82,6 +82,7 @@ func (j *Judge) diverge(o *Observation, reason string, expected expectation) {
 	if off.Change != 0 && off.Change < k.Feed.Ledgered {
 		// It waited, and the writer's own change has come since.
 		j.close(off, "overwritten")
+		j.Passed = append(j.Passed, o)
 	}
 	if len(k.Offences) > maxOffences {
 		j.close(k.Offences[0], "superseded")
@@ -151,7 +152,10 @@ func (j *Judge) retract(w *Write) {
 		k.AbsentSeq = k.next()
 	}
 	j.close(off, "retracted")
-	j.ledgered(o, []*Write{w})
+	if j.ledgered(o, []*Write{w}); w.At > off.At && w.Ended == 0 {
+		// Unless the clocks are off, it began after what it excuses, and its own change is yet to come.
+		w.Place, w.UsedUp = 0, 0
+	}
 }
 
 func (j *Judge) close(off *offence, reason string) {
