@@ -58,7 +58,8 @@ func (w *world) write(t *table, intent *schemas.Event) {
 		known.acked = true
 	}
 	w.send(end)
-	known.ended = now()
+	// An abort that comes after the time-out may come after a repair that relied on the write.
+	known.ended, known.aborted = now(), known.aborted && now() < known.began.Add(w.writeTimeout)
 }
 
 // recall is a verified read, which takes a while and may be of a replica.
