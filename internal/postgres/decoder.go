@@ -244,7 +244,7 @@ func (d *decoder) put(oldKey string, row *pending) {
 func (d *decoder) commit(ctx context.Context, end lsn) error {
 	defer d.close()
 	if tx := d.tx; tx != nil && tx.ours {
-		if err := d.reader.awaitVisible(ctx, tx.xid); err != nil {
+		if err := d.reader.awaitReplicated(ctx, tx.xid); err != nil {
 			return err
 		}
 		if err := d.reader.complete(ctx, tx, d.recent); err != nil {

@@ -25,6 +25,8 @@ type reader struct {
 	table  *table
 	// seen is the last snapshot, which serves for all of a backlog.
 	seen *snapshot
+	// soloUntil is until when the server is taken to have no synchronous standby.
+	soloUntil time.Time
 }
 
 // snapshot tells which committed transactions a read could see.
@@ -68,12 +70,26 @@ func (r *reader) complete(ctx context.Context, tx *transaction, known *recent) e
 	if len(keys) == 0 {
 		return nil
 	}
+	if err := r.awaitVisible(ctx, tx.xid); err != nil {
+		return err
+	}
 	for some := range slices.Chunk(keys, readBackRows) {
 		if err := r.fetch(ctx, tx, some, known); err != nil {
 			return err
 		}
 	}
 	return r.setDeadlines(ctx, tx, keys)
+}
+
+// soloFor is how late a new synchronous standby is noticed.
+const soloFor = time.Second
+
+// awaitReplicated is awaitVisible if the server has a synchronous standby. If not, it spares each commit a query.
+func (r *reader) awaitReplicated(ctx context.Context, xid uint32) error {
+	if time.Now().Before(r.soloUntil) {
+		return nil
+	}
+	return r.awaitVisible(ctx, xid)
 }
 
 // awaitVisible waits for a commit to show. It is in the WAL, and so in the
@@ -85,8 +101,13 @@ func (r *reader) awaitVisible(ctx context.Context, xid uint32) error {
 			return err
 		}
 		var text string
-		if err := r.conn.QueryRow(ctx, "SELECT pg_current_snapshot()::text").Scan(&text); err != nil {
+		var solo bool
+		const sql = "SELECT pg_current_snapshot()::text, current_setting('synchronous_standby_names') = ''"
+		if err := r.conn.QueryRow(ctx, sql).Scan(&text, &solo); err != nil {
 			return err
+		}
+		if solo {
+			r.soloUntil = time.Now().Add(soloFor)
 		}
 		now, err := parseSnapshot(text)
 		if err != nil {
