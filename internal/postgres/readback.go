@@ -25,8 +25,9 @@ type reader struct {
 	table  *table
 	// seen is the last snapshot, which serves for all of a backlog.
 	seen *snapshot
-	// soloUntil is until when the server is taken to have no synchronous standby.
-	soloUntil time.Time
+	// solo means that the server had no synchronous standby when it was last asked.
+	solo  bool
+	asked time.Time
 }
 
 // snapshot tells which committed transactions a read could see.
@@ -86,7 +87,13 @@ const soloFor = time.Second
 
 // awaitReplicated is awaitVisible if the server has a synchronous standby. If not, it spares each commit a query.
 func (r *reader) awaitReplicated(ctx context.Context, xid uint32) error {
-	if time.Now().Before(r.soloUntil) {
+	if time.Since(r.asked) > soloFor {
+		if err := r.conn.QueryRow(ctx, "SELECT current_setting('synchronous_standby_names') = ''").Scan(&r.solo); err != nil {
+			return err
+		}
+		r.asked = time.Now()
+	}
+	if r.solo {
 		return nil
 	}
 	return r.awaitVisible(ctx, xid)
@@ -101,13 +108,8 @@ func (r *reader) awaitVisible(ctx context.Context, xid uint32) error {
 			return err
 		}
 		var text string
-		var solo bool
-		const sql = "SELECT pg_current_snapshot()::text, current_setting('synchronous_standby_names') = ''"
-		if err := r.conn.QueryRow(ctx, sql).Scan(&text, &solo); err != nil {
+		if err := r.conn.QueryRow(ctx, "SELECT pg_current_snapshot()::text").Scan(&text); err != nil {
 			return err
-		}
-		if solo {
-			r.soloUntil = time.Now().Add(soloFor)
 		}
 		now, err := parseSnapshot(text)
 		if err != nil {
