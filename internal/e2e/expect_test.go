@@ -160,8 +160,15 @@ func (d *deployment) wantTopics(log streams.Log, raised, held reasons) {
 	})
 	must(d.t, errors.Join(raised.sameAs(opened), held.sameAs(slices.Collect(maps.Values(open)))))
 
-	actions := map[string]bool{}
+	// An outage can keep the read after a forget off the log, and the reconciler then reads the key itself.
+	actions, unverified := map[string]bool{}, map[string]bool{}
+	readTopic(d, log, topology.Verdicts, func(_ streams.Record, v *schemas.Verdict) {
+		unverified[v.Finding] = unverified[v.Finding] || v.Kind == "forget_unverified"
+	})
 	readTopic(d, log, topology.Actions, func(_ streams.Record, a *schemas.Action) {
+		if a.Action == "reread" && unverified[a.Finding] {
+			return
+		}
 		if a.Action == "hold" || a.Action == "release" {
 			actions[a.ID] = true
 		} else if _, stillHeld := held[a.Key]; a.Action != "accept_key" || raised[a.Key] == "" || stillHeld || !strings.HasPrefix(a.Actor, "admin") {
