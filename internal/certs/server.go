@@ -55,7 +55,7 @@ func (s *Server) Listen(plain net.Listener) net.Listener {
 	if s.callers != nil {
 		cfg.ClientAuth = tls.RequestClientCert
 	}
-	return tls.NewListener(plain, cfg)
+	return tls.NewListener(lingering{plain}, cfg)
 }
 
 // proof is that a connection's certificate is good until a time, by these CAs.
