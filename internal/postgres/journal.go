@@ -15,10 +15,9 @@ import (
 
 const (
 	stateFormat = 1
-	// A place in the stream is saved after busyBeats heartbeats if the table has
-	// changed or the WAL has grown by busyWAL, and otherwise after idleBeats.
+	// A place in the stream is saved after busyBeats heartbeats if the WAL has
+	// grown, and otherwise after idleBeats.
 	busyBeats, idleBeats = 3, 60
-	busyWAL              = 1 << 20
 	// partingWait is for the save with which a session ends.
 	partingWait = 2 * time.Second
 )
@@ -98,7 +97,7 @@ func (s *session) saveCheckpoint(ctx context.Context) error {
 func (s *session) saveProgress(ctx context.Context, at progress) (lsn, error) {
 	saved, when := s.journal.saved()
 	beats := time.Duration(idleBeats)
-	if at.Last != saved.Last || at.Position >= saved.Position+busyWAL {
+	if at.Last != saved.Last || at.Position > saved.Position {
 		beats = busyBeats
 	}
 	if time.Since(when) < beats*s.heartbeat {
