@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestARestoredLedgerRepairsNothingThatWasWrittenSince(t *testing.T) {
@@ -21,6 +22,8 @@ func TestARestoredLedgerRepairsNothingThatWasWrittenSince(t *testing.T) {
 	h.table.update("old-1")
 	d.awaitIncidents("inc-1 map[planned:1]")
 	offline(t, append([]string{"backup", file}, place...)...)
+	// A scan that begins within read_lag of a change takes what that replaced for a race.
+	time.Sleep(2 * time.Second)
 
 	d.accept("old-1")
 	must(t, errors.Join(agent.Put(t.Context(), "old-2", memory{"newer"}), agent.Put(t.Context(), "new", memory{"added"}),
