@@ -7,10 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"math/big"
 	"reflect"
-	"slices"
 	"strings"
 	"testing"
 
@@ -21,46 +18,6 @@ import (
 
 // private stands for memory text, which no error may repeat.
 const private = "Zq7private"
-
-// spelt is the encoding of docs/events.md, written the plain way.
-func spelt(value any) string {
-	var out strings.Builder
-	switch v := value.(type) {
-	case nil:
-		return "n"
-	case bool:
-		return fmt.Sprint(v)[:1]
-	case string:
-		return fmt.Sprintf("s%d:%s", len(v), v)
-	case json.Number:
-		return speltNumber(string(v))
-	case []any:
-		for _, item := range v {
-			out.WriteString(spelt(item))
-		}
-		return "[" + out.String() + "]"
-	}
-	members := value.(map[string]any)
-	for _, name := range slices.Sorted(maps.Keys(members)) {
-		out.WriteString(spelt(name) + spelt(members[name]))
-	}
-	return "{" + out.String() + "}"
-}
-
-func speltNumber(text string) string {
-	mantissa, power, _ := strings.Cut(strings.ToLower(text), "e")
-	unsigned := strings.TrimPrefix(mantissa, "-")
-	whole, fraction, _ := strings.Cut(unsigned, ".")
-	digits, exponent := strings.TrimRight(whole+fraction, "0"), new(big.Int)
-	if power != "" {
-		exponent.SetString(power, 10)
-	}
-	exponent.Add(exponent, big.NewInt(int64(len(whole)-len(digits))))
-	if digits = strings.TrimLeft(digits, "0"); digits == "" {
-		return "d0;"
-	}
-	return fmt.Sprintf("d%s%se%s;", mantissa[:len(mantissa)-len(unsigned)], digits, exponent)
-}
 
 func FuzzHashAgreesWithEncodingJSON(f *testing.F) {
 	for _, seed := range []string{
@@ -79,8 +36,8 @@ func FuzzHashAgreesWithEncodingJSON(f *testing.F) {
 		}
 		var value any
 		decoder := json.NewDecoder(bytes.NewReader(text))
-		if decoder.UseNumber(); err == nil && decoder.Decode(&value) == nil && got != sha256.Sum256([]byte(spelt(value))) {
-			t.Fatalf("the hash is not that of %q", spelt(value))
+		if decoder.UseNumber(); err == nil && decoder.Decode(&value) == nil && got != sha256.Sum256([]byte(reference(value))) {
+			t.Fatalf("the hash is not that of %q", reference(value))
 		}
 	})
 }
