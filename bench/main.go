@@ -1,5 +1,5 @@
 // Command bench measures memvigil's binaries against a real Kafka broker and
-// a real Postgres server. docs/benchmarks.md gives the method.
+// a real Postgres server. docs/reference/benchmarks.md gives the method.
 package main
 
 import (

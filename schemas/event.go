@@ -75,7 +75,7 @@ const (
 // credential but the reconciler's own may name it.
 const WriterReconciler = "reconciler"
 
-// Event is any input. Type says which fields count; docs/events.md lists them.
+// Event is any input. Type says which fields count; docs/reference/events.md lists them.
 // A zero Time or Hash and a nil pointer mean that the field was left out.
 type Event struct {
 	Type  Type

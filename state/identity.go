@@ -58,9 +58,9 @@ func (id Identity) Accept(format int, other Identity) error {
 	case other == id:
 		return nil
 	case other.Partitions != id.Partitions:
-		way = fmt.Sprintf(`set partitions back to %d, or change the count with "memvigil migrate" and start on an empty data folder (docs/moving.md)`, other.Partitions)
+		way = fmt.Sprintf(`set partitions back to %d, or change the count with "memvigil migrate" and start on an empty data folder (docs/operating/moving.md)`, other.Partitions)
 	case other.Log != id.Log:
-		way = `go back to that log, or bring its history here with "memvigil migrate" and start on an empty data folder (docs/moving.md)`
+		way = `go back to that log, or bring its history here with "memvigil migrate" and start on an empty data folder (docs/operating/moving.md)`
 	}
 	return fmt.Errorf("%w: it belongs to %s, not %s; %s", ErrForeign, other, id, way)
 }

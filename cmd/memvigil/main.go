@@ -21,6 +21,8 @@ type commands struct {
 	Doctor      cli.Doctor    `cmd:"" help:"Check brokers, databases and clocks, and give the fix for each fault."`
 	Uninstall   cli.Uninstall `cmd:"" help:"Remove all that memvigil added to a database."`
 	Check       cli.Check     `cmd:"" help:"Check a configuration, without connecting to anything."`
+	Status      cli.Status    `cmd:"" help:"Show each store's coverage, the lag and the open incidents."`
+	Explain     cli.Explain   `cmd:"" help:"Tell a key's story: what happened, who was served it, and what to do."`
 	Tail        cli.Tail      `cmd:"" help:"Print verdicts, and wait for more."`
 	Quarantine  quarantine    `cmd:"" help:"See what is withheld."`
 	Incidents   cli.Incidents `cmd:"" help:"List incidents, or show one: its keys, who was served them, and what to do."`
@@ -36,7 +38,8 @@ type commands struct {
 	Audit       cli.Audit     `cmd:"" help:"Judge a store against a baseline."`
 	Vault       cli.Vault     `cmd:"" help:"Make the vault, change its key, or see what it holds."`
 	MCP         cli.MCP       `cmd:"" name:"mcp" help:"Protect the MCP memory server, as a proxy in front of it."`
-	Replay      cli.Replay    `cmd:"" help:"Judge a file of events, offline."`
+	Replay      cli.Replay    `cmd:"" help:"Judge a file or the log again in scratch state: verify it, or try other settings."`
+	Export      cli.Export    `cmd:"" help:"Write a stretch of the log as JSON Lines that replay to the same findings."`
 	Token       cli.Token     `cmd:"" help:"Create, list and revoke tokens."`
 	ACLs        cli.ACLs      `cmd:"" name:"acls" help:"Print the least Kafka rights that each role needs."`
 	Secret      cli.Secret    `cmd:"" help:"Make the key that hides hashes and names on the topics."`
@@ -46,7 +49,8 @@ type commands struct {
 	Migrate     cli.Migrate   `cmd:"" help:"Move a deployment to Kafka, or to more partitions."`
 	Rules       cli.Rules     `cmd:"" help:"Show the version of the rules in force, or move to the newest."`
 
-	Version cli.Version `cmd:"" help:"Print the version."`
+	Completion cli.Completion `cmd:"" help:"Print the script that completes commands in bash, zsh or fish."`
+	Version    cli.Version    `cmd:"" help:"Print the version."`
 }
 
 type quarantine struct {

@@ -1,5 +1,5 @@
 // Package callback reaches a store through the user's own HTTP handler, by
-// the contract of docs/callback.md.
+// the contract of docs/integrations/callback.md.
 package callback
 
 import (

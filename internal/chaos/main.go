@@ -1,6 +1,6 @@
 // Command chaos runs memvigil's roles on three brokers, under load and through
 // a seeded schedule of faults, and checks what they did against an undisturbed
-// replay of the same log. docs/chaos.md gives the method.
+// replay of the same log. docs/reference/chaos.md gives the method.
 package main
 
 import (

@@ -23,6 +23,9 @@ type Config struct {
 	TLS         *ServerTLS       `yaml:"tls"`
 	Snapshots   *Snapshots       `yaml:"snapshots"`
 	Secret      *Secret          `yaml:"secret"`
+	Sinks       map[string]Sink  `yaml:"sinks"`
+	// JSONVerdicts has the reconciler copy the verdicts to a topic as JSON.
+	JSONVerdicts bool `yaml:"json_verdicts"`
 }
 
 // Vault is where values are kept for repairs. Ingest and every reconciler share it.

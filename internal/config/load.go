@@ -112,7 +112,7 @@ func (l *loader) anchorPaths(dir string) {
 			paths = append(paths, &s.Callback.SecretFile)
 		}
 	}
-	paths = slices.Concat(paths, l.cfg.TLS.paths(), l.cfg.Snapshots.paths(), l.cfg.Secret.paths())
+	paths = slices.Concat(paths, l.cfg.TLS.paths(), l.cfg.Snapshots.paths(), l.cfg.Secret.paths(), l.sinkPaths())
 	for _, path := range paths {
 		*path = expandHome(*path)
 		if *path != "" && !filepath.IsAbs(*path) {

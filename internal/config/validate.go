@@ -42,6 +42,7 @@ func (l *loader) validate(secrets bool) {
 	l.validateServerTLS()
 	l.validateSnapshots()
 	l.validateSecret()
+	l.validateSinks()
 	var graph storegraph.Graph
 	for _, name := range slices.Sorted(maps.Keys(l.cfg.Stores)) {
 		l.validateStore(name, l.cfg.Stores[name], secrets)

@@ -75,7 +75,7 @@ type connector struct {
 
 // newConnector has the settings that the manual gives, and more.
 func newConnector(t *testing.T, worker *testenv.ConnectServer, db *database, tables string, more map[string]string) *connector {
-	manual, err := os.ReadFile("../../docs/debezium.md")
+	manual, err := os.ReadFile("../../docs/integrations/debezium.md")
 	must(t, err)
 	_, text, _ := strings.Cut(string(manual), "```json\n")
 	text, _, _ = strings.Cut(text, "```")

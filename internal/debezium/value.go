@@ -30,7 +30,7 @@ var (
 	}
 )
 
-// canonical returns what encoding/json turns into the JSON of docs/postgres.md.
+// canonical returns what encoding/json turns into the JSON of docs/integrations/postgres.md.
 func (t columnType) canonical(value any) (any, error) {
 	if value == nil || !t.array {
 		return t.scalar(value)

@@ -55,7 +55,7 @@ func (p *partition) improve(ctx context.Context, local *state.Store) (loaded boo
 	}
 	if err := p.fits(ctx, at); errors.Is(err, state.ErrForeign) {
 		return false, fmt.Errorf("state in %s: %w. The topic has lost records, or was deleted and made again. "+
-			"Bring the records back, or start anew with another topic_prefix and an empty data folder (docs/snapshots.md)", p.folder, err)
+			"Bring the records back, or start anew with another topic_prefix and an empty data folder (docs/operating/snapshots.md)", p.folder, err)
 	} else if err != nil {
 		return false, err
 	}
@@ -66,7 +66,7 @@ func (p *partition) improve(ctx context.Context, local *state.Store) (loaded boo
 	if err == nil && !loaded && at.Next < start {
 		err = fmt.Errorf("partition %d of %s starts at offset %d, but its state ends at %d and no usable snapshot is later; "+
 			"judging across the hole would miss events. Give this detector the snapshots or the data folder of one that was further, "+
-			"or start anew with another topic_prefix and an empty data folder (docs/snapshots.md)", p.id.Partition, p.id.Topic, start, at.Next)
+			"or start anew with another topic_prefix and an empty data folder (docs/operating/snapshots.md)", p.id.Partition, p.id.Topic, start, at.Next)
 	}
 	return loaded, err
 }

@@ -113,7 +113,7 @@ func TestStateOfAnotherLogIsRefusedAndItsSnapshotsAreSkipped(t *testing.T) {
 	again := embeddedRig(t)
 	again.top.Prefix, again.snapshots, again.seq = r.top.Prefix, r.snapshots, 0
 	again.declare()
-	again.start(dir).wantRefusal("memvigil migrate", "docs/moving.md")
+	again.start(dir).wantRefusal("memvigil migrate", "docs/operating/moving.md")
 
 	// As if the topic had been deleted and made again on the same cluster.
 	r.must(state.Rebind(filepath.Join(dir, "0"), was, again.identity()))

@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// Limits are those of one server. docs/limits.md states them.
+// Limits are those of one server. docs/reference/limits.md states them.
 type Limits struct {
 	// Quiet connections have no request under way. Past it the oldest is closed.
 	Quiet int

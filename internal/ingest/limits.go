@@ -2,7 +2,7 @@ package ingest
 
 import "time"
 
-// limits are those of the HTTP routes. docs/limits.md and docs/http.md state them.
+// limits are those of the HTTP routes. docs/reference/limits.md and docs/reference/http.md state them.
 type limits struct {
 	// requestBytes bounds a body both as sent and once decompressed.
 	requestBytes  int64

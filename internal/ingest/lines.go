@@ -9,7 +9,7 @@ import (
 	"github.com/memvigil/memvigil/internal/view"
 )
 
-// The types of the lines about incidents and requests. docs/http.md describes their fields.
+// The types of the lines about incidents and requests. docs/reference/http.md describes their fields.
 const (
 	LineIncident = "incident"
 	LineItem     = "item"

@@ -29,7 +29,7 @@ var (
 
 func (r *Role) routes() []route {
 	const get, post = http.MethodGet, http.MethodPost
-	return []route{
+	return slices.Concat(r.storyRoutes(), r.consoleRoutes(), []route{
 		{post, "/v1/events", senders, false, r.postEvents},
 		{get, "/v1/verdicts", reviewers, false, r.getVerdicts},
 		{get, "/v1/quarantine", holders, false, r.getQuarantine},
@@ -51,7 +51,7 @@ func (r *Role) routes() []route {
 		{get, "/v1/tokens", admins, true, r.getTokens},
 		{post, "/v1/tokens", admins, true, r.postToken},
 		{post, "/v1/tokens/revoke", admins, true, r.postRevoke},
-	}
+	})
 }
 
 func (rt route) String() string { return rt.method + " " + strings.Replace(rt.path, "{id}", "ID", 1) }

@@ -19,7 +19,7 @@ import (
 	"github.com/memvigil/memvigil/schemas"
 )
 
-// site is one user's machine, set up as docs/mcp.md says.
+// site is one user's machine, set up as docs/integrations/mcp.md says.
 type site struct {
 	*testing.T
 	home, file       string
@@ -54,7 +54,7 @@ func freeAddress() string {
 
 // example returns the page's block in that language, for this site.
 func (s *site) example(language string) string {
-	block := regexp.MustCompile("(?s)```" + language + "\n(.*?)```").FindSubmatch(must(os.ReadFile("../../docs/mcp.md")))[1]
+	block := regexp.MustCompile("(?s)```" + language + "\n(.*?)```").FindSubmatch(must(os.ReadFile("../../docs/integrations/mcp.md")))[1]
 	return strings.NewReplacer("/home/me", s.home, "127.0.0.1:7411", s.listen, "127.0.0.1:7412", s.callback).Replace(string(block))
 }
 

@@ -34,7 +34,7 @@ func rootOf(t *testing.T, limit int, rows []row) string {
 	return root
 }
 
-// docs/audits.md gives these roots. They were computed apart from this code.
+// docs/operating/audits.md gives these roots. They were computed apart from this code.
 func TestPinnedRoots(t *testing.T) {
 	for want, rows := range map[string][]row{
 		"mv1:e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855": nil,

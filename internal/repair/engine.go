@@ -1,5 +1,5 @@
 // Package repair carries out the plans of incidents. Comments name the rules R1
-// to R7 as docs/repair.md gives them.
+// to R7 as docs/concepts/repair.md gives them.
 package repair
 
 import (

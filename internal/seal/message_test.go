@@ -79,7 +79,7 @@ func TestEveryFieldIsSealedOrPublic(t *testing.T) {
 					t.Errorf("%s is not sealed: %s", field, textOf(v))
 				}
 			case !slices.Contains(publicFields, field):
-				t.Errorf("%s is new: if it can name a person, seal it in message.go; then list it here and in docs/privacy.md", field)
+				t.Errorf("%s is new: if it can name a person, seal it in message.go; then list it here and in docs/operating/privacy.md", field)
 			case textOf(v) != filler:
 				t.Errorf("%s is public, and has become %s", field, textOf(v))
 			}

@@ -8,7 +8,7 @@ import (
 	"github.com/memvigil/memvigil/schemas"
 )
 
-// Limits for each key. docs/vault.md states them. Each kind has a limit of its
+// Limits for each key. docs/operating/vault.md states them. Each kind has a limit of its
 // own, so that a flood of one kind pushes out nothing of another.
 const (
 	// Values that nothing names any more: those that the ledger once expected, and the others.

@@ -21,7 +21,7 @@ const (
 	Descendant = "descendant"
 )
 
-// Line is one line of a trace or a dry run. docs/trace.md describes its fields.
+// Line is one line of a trace or a dry run. docs/operating/trace.md describes its fields.
 type Line struct {
 	Type string `json:"type"`
 	Ref

@@ -1,5 +1,5 @@
 // Package logstore is a small log-structured store that publishes its own
-// events: the example of docs/log-store.md.
+// events: the example of docs/integrations/log-store.md.
 //
 // A write only appends to its key's segment. The index is rebuilt a segment at
 // a time, by Compact or Reindex, and so may trail the log.

@@ -1,4 +1,4 @@
-"""The handler against the contract of docs/callback.md, over HTTP, as a WSGI app and as an ASGI app."""
+"""The handler against the contract of docs/integrations/callback.md, over HTTP, as a WSGI app and as an ASGI app."""
 
 import asyncio
 import base64
@@ -86,7 +86,7 @@ def serve(request):
 
 
 def test_the_worked_example(serve, monkeypatch):
-    block = (ROOT / "docs/callback.md").read_text().split("```text\n")[1].split("```")[0]
+    block = (ROOT / "docs/integrations/callback.md").read_text().split("```text\n")[1].split("```")[0]
     example = dict(re.findall(r"^(.+?): +(.+)$", block, re.M))
     peer = serve(example["secret"], get={"city": "Lisbon"}.get)
     monkeypatch.setattr(time, "time", lambda: int(example["webhook-timestamp"]))

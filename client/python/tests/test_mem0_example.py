@@ -1,4 +1,4 @@
-"""Follows docs/mem0.md, with the example in processes of its own and the models served on loopback."""
+"""Follows docs/integrations/mem0.md, with the example in processes of its own and the models served on loopback."""
 
 from __future__ import annotations
 

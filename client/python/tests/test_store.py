@@ -167,7 +167,7 @@ def test_async_lineage_past_the_limits(pipeline, eventually):
 
 def test_the_manuals_example(pipeline, tmp_path):
     p = pipeline(OWNED)
-    manual = (Path(__file__).parents[3] / "docs/python.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs/integrations/python.md").read_text()
     code = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)[0]
     env = {"MEMVIGIL_SERVER": p.url, "MEMVIGIL_TOKEN_FILE": str(p.token_file), "XDG_STATE_HOME": str(tmp_path)}
     done = subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, text=True, timeout=120)

@@ -26,7 +26,7 @@ func TestTheVectorOfStandardWebhooks(t *testing.T) {
 }
 
 func TestTheWorkedExampleOfTheDocs(t *testing.T) {
-	page, err := os.ReadFile("../../../docs/callback.md")
+	page, err := os.ReadFile("../../../docs/integrations/callback.md")
 	if err != nil {
 		t.Fatal(err)
 	}

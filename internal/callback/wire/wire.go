@@ -1,4 +1,4 @@
-// Package wire is the contract of docs/callback.md, which the connector and
+// Package wire is the contract of docs/integrations/callback.md, which the connector and
 // the Go client's handler share. It must link nothing heavy.
 package wire
 

@@ -1,5 +1,5 @@
 // Package generation judges an index against its log: a lagging index is stale,
-// not tampered with. Comments name the rules G1 to G6 as docs/generation.md gives them.
+// not tampered with. Comments name the rules G1 to G6 as docs/concepts/generation.md gives them.
 package generation
 
 import (

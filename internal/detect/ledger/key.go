@@ -1,5 +1,5 @@
 // Package ledger judges whether a store has changed behind its writer's back.
-// Comments name the rules L1 to L12 as docs/ledger.md gives them.
+// Comments name the rules L1 to L12 as docs/concepts/ledger.md gives them.
 package ledger
 
 import (

@@ -1,5 +1,5 @@
 // Package provenance follows where each content came from, and what was made
-// from it. Comments name the rules P1 to P6 as docs/provenance.md gives them.
+// from it. Comments name the rules P1 to P6 as docs/concepts/provenance.md gives them.
 package provenance
 
 import (

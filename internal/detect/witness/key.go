@@ -1,6 +1,6 @@
 // Package witness compares the claims that the stores of one group hold for
 // one key. Agreement counts only between independent stores, and nothing is
-// decided by a vote. Comments name the rules W1 to W5 as docs/witness.md gives them.
+// decided by a vote. Comments name the rules W1 to W5 as docs/concepts/witness.md gives them.
 package witness
 
 import (

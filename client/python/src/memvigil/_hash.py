@@ -1,4 +1,4 @@
-"""The content hash of docs/events.md, for the JSON that a value is stored as."""
+"""The content hash of docs/reference/events.md, for the JSON that a value is stored as."""
 
 import dataclasses
 import datetime

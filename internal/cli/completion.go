@@ -1,0 +1,4 @@
+package cli
+
+// Completion is a command.
+type Completion struct{}

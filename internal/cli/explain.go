@@ -1,0 +1,4 @@
+package cli
+
+// Explain is a command.
+type Explain struct{}

@@ -1,0 +1,4 @@
+package cli
+
+// Export is a command.
+type Export struct{}

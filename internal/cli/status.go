@@ -1,0 +1,4 @@
+package cli
+
+// Status is a command.
+type Status struct{}

@@ -1,0 +1,3 @@
+package ingest
+
+func (r *Role) consoleRoutes() []route { return nil }

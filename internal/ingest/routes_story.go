@@ -1,0 +1,3 @@
+package ingest
+
+func (r *Role) storyRoutes() []route { return nil }
