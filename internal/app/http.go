@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/memvigil/memvigil/internal/certs"
+	"github.com/memvigil/memvigil/internal/console"
 	"github.com/memvigil/memvigil/internal/httplimit"
 )
 
@@ -32,6 +33,8 @@ func (a *App) newServer() *http.Server {
 	mux.Handle("GET /metrics", a.certified(promhttp.HandlerFor(a.registry, promhttp.HandlerOpts{})))
 	if a.api != nil {
 		mux.Handle("/v1/", a.certified(http.HandlerFunc(a.serveAPI)))
+		mux.Handle("GET "+console.Path, a.certified(console.Handler()))
+		mux.HandleFunc("GET /{$}", console.Redirect)
 	}
 	return httplimit.Bound(&http.Server{
 		Handler:           mux,

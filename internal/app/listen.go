@@ -13,6 +13,7 @@ import (
 
 	"github.com/memvigil/memvigil/internal/certs"
 	"github.com/memvigil/memvigil/internal/config"
+	"github.com/memvigil/memvigil/internal/console"
 	"github.com/memvigil/memvigil/internal/tlsfault"
 )
 
@@ -27,6 +28,9 @@ func (a *App) listen() (listener net.Listener, err error) {
 	bound.Listen = listener.Addr().String()
 	a.url = URL(bound)
 	slog.Info("listening", "url", a.url, "data", a.cfg.Data)
+	if a.api != nil {
+		slog.Info("the console is served", "console", a.url+console.Path)
+	}
 	if Exposed(bound) {
 		slog.Warn("HTTP is plain and not on loopback, so whoever is on the network can read it, tokens included", "listen", a.cfg.Listen, "fix", "set tls.cert and tls.key")
 	}

@@ -12,7 +12,7 @@ type Up struct{ Settings }
 
 // Help implements kong.HelpProvider.
 func (*Up) Help() string {
-	return `The log is embedded in the data folder, unless Kafka brokers are named. The first start writes a token with every role to admin.token there.
+	return `The log is embedded in the data folder, unless Kafka brokers are named. The first start writes a token with every role to admin.token there. The web console is at /console/, and its address is logged.
 
 Examples:
 
