@@ -45,13 +45,15 @@ type ServedLine struct {
 // EndLine ends every whole answer.
 type EndLine struct {
 	Type string `json:"type"`
-	// Count is the incidents or items that matched, also those past a limit.
+	// Count is the incidents or items that matched, also those past a limit. A page counts only its own.
 	Count int `json:"count"`
 	// Served counts every read of an incident's contents, and Unlisted those by readers with no line.
 	Served   int64 `json:"served,omitempty"`
 	Unlisted int64 `json:"unlisted,omitempty"`
 	// Joined counts the open items that a request would cover if it were made now, and does not.
 	Joined int `json:"joined,omitempty"`
+	// Next is the cursor of the next page, if there is one.
+	Next string `json:"next,omitempty"`
 }
 
 // writeAll sends a blank line if there has long been nothing to list.

@@ -1,3 +1,9 @@
 package ingest
 
-func (r *Role) consoleRoutes() []route { return nil }
+import "net/http"
+
+func (r *Role) consoleRoutes() []route {
+	return []route{
+		{http.MethodGet, "/v1/whoami", everyone, false, r.getWhoami},
+	}
+}
