@@ -35,7 +35,7 @@ func (k *kafkaLog) retry(parent context.Context, wait time.Duration, op func(con
 	for k.life.Err() == nil && parent.Err() == nil {
 		left := time.Until(deadline)
 		if left <= 0 {
-			return fmt.Errorf("no success with Kafka in %s: %w", patience, last)
+			return fmt.Errorf("%w in %s: %w", ErrUnavailable, patience, last)
 		}
 		attempt, cancel := context.WithTimeout(ctx, min(wait+attemptTimeout, left))
 		err := op(attempt)

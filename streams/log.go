@@ -21,6 +21,8 @@ var (
 	ErrNoTopic = errors.New("no such topic")
 	// ErrDenied means that the broker's ACLs refuse this login. The error names the right.
 	ErrDenied = errors.New("access is denied")
+	// ErrUnavailable means that Kafka stayed out of reach, so a later try may work.
+	ErrUnavailable = errors.New("no success with Kafka")
 	// ErrClosed means that the log has been closed.
 	ErrClosed = errors.New("log is closed")
 )

@@ -23,10 +23,22 @@ var (
 	}
 	Reconciler = Stage{
 		Name:   "reconciler",
-		Reads:  []string{Verdicts, Plans, Broadcast, Answers, Seal},
-		Writes: []string{Quarantine, Actions, Plans, Broadcast, Events, Seal, DeadLetters},
+		Reads:  []string{Verdicts, Plans, Notices, Broadcast, Answers, Seal},
+		Writes: []string{Quarantine, Actions, Plans, Notices, Broadcast, Events, Seal, DeadLetters},
+	}
+	// JSONVerdicts is work that a reconciler does only if it is configured to.
+	JSONVerdicts = Stage{
+		Name:   "json",
+		Reads:  []string{Verdicts, VerdictsInfo, VerdictsJSON, VerdictsInfoJSON},
+		Writes: []string{VerdictsJSON, VerdictsInfoJSON, DeadLetters},
 	}
 )
+
+// With returns s with the topics of other as well.
+func (s Stage) With(other Stage) Stage {
+	s.Reads, s.Writes = slices.Concat(s.Reads, other.Reads), slices.Concat(s.Writes, other.Writes)
+	return s
+}
 
 func (s Stage) uses(topic string) bool {
 	return slices.Contains(s.Reads, topic) || slices.Contains(s.Writes, topic)

@@ -25,10 +25,15 @@ const (
 	Quarantine   = "quarantine"
 	Actions      = "actions"
 	Plans        = "plans"
+	Notices      = "notices"
 	Feeds        = "feeds"
 	Tokens       = "tokens"
 	Seal         = "seal"
 	DeadLetters  = "dead-letters"
+
+	// These exist only where JSONVerdicts runs.
+	VerdictsJSON     = "verdicts.json"
+	VerdictsInfoJSON = "verdicts.info.json"
 )
 
 const (
@@ -51,9 +56,12 @@ var topics = []streams.Topic{
 	{Name: Lineage},
 	{Name: Verdicts},
 	{Name: VerdictsInfo, Retention: 4 * week},
+	{Name: VerdictsJSON, Trimmed: true},
+	{Name: VerdictsInfoJSON, Retention: 4 * week},
 	{Name: Quarantine},
 	{Name: Actions},
 	{Name: Plans, Partitions: 1},
+	{Name: Notices, Partitions: 1},
 	{Name: Feeds, Partitions: 1, Retention: 4 * week},
 	{Name: Tokens, Partitions: 1},
 	{Name: Seal, Partitions: 1},
@@ -85,7 +93,7 @@ func (t Topology) Topics(stages ...Stage) (used []streams.Topic) {
 		if !slices.ContainsFunc(stages, func(s Stage) bool { return s.uses(topic.Name) }) {
 			continue
 		}
-		topic.Trimmed = t.Trimmed && topic.Name == Events
+		topic.Trimmed = topic.Trimmed || t.Trimmed && topic.Name == Events
 		topic.Name = t.Name(topic.Name)
 		if topic.Partitions == 0 {
 			topic.Partitions = t.Partitions

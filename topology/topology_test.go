@@ -43,7 +43,7 @@ func setUp(t *testing.T, partitions int) (Topology, *faulty) {
 	t.Cleanup(func() { check(t, embedded.Close()) })
 	log := &faulty{Log: embedded}
 	top := Topology{Log: log, Partitions: partitions}
-	for _, stage := range []Stage{Ingest, Detector, Reconciler} {
+	for _, stage := range []Stage{Ingest, Detector, Reconciler, JSONVerdicts} {
 		check(t, top.Ensure(t.Context(), stage))
 	}
 	return top, log

@@ -9,6 +9,7 @@ import (
 	"github.com/memvigil/memvigil/internal/config"
 	"github.com/memvigil/memvigil/internal/groups"
 	"github.com/memvigil/memvigil/internal/ingest/inbound"
+	"github.com/memvigil/memvigil/internal/stages"
 	"github.com/memvigil/memvigil/streams"
 	"github.com/memvigil/memvigil/topology"
 )
@@ -67,7 +68,10 @@ func Parties(cfg config.Config, o Options) ([]Party, error) {
 	if err != nil {
 		return nil, err
 	}
-	parties := []Party{Role(cfg, topology.Ingest, o), Role(cfg, topology.Detector, o), Role(cfg, topology.Reconciler, o)}
+	var parties []Party
+	for _, stage := range stages.All(cfg) {
+		parties = append(parties, Role(cfg, stage, o))
+	}
 	for _, in := range standard {
 		if parties[len(parties)-1].Name != in.Grant.Role {
 			parties = append(parties, Party{Name: in.Grant.Role})
@@ -88,10 +92,21 @@ func Parties(cfg config.Config, o Options) ([]Party, error) {
 		}
 		parties = append(parties, connector)
 	}
-	consumer := Party{Name: Consumer}
-	consumer.need(streams.Read, streams.OnTopic, t.Name(topology.Verdicts), t.Name(topology.VerdictsInfo))
-	consumer.need(streams.Read, streams.OnGroup, o.ConsumerGroup)
-	return append(parties, consumer), checkGroup(o.ConsumerGroup, parties)
+	return append(parties, consumer(cfg, t, o)), checkGroup(o.ConsumerGroup, parties)
+}
+
+func consumer(cfg config.Config, t topology.Topology, o Options) Party {
+	p := Party{Name: Consumer}
+	p.need(streams.Read, streams.OnTopic, t.Name(topology.Verdicts), t.Name(topology.VerdictsInfo))
+	if cfg.JSONVerdicts {
+		p.need(streams.Read, streams.OnTopic, t.Name(topology.VerdictsJSON), t.Name(topology.VerdictsInfoJSON))
+	}
+	p.need(streams.Read, streams.OnGroup, o.ConsumerGroup)
+	// Silence means "not held" only if the detector keeps up, and if the name asked for is spelt as the topics spell it.
+	p.need(streams.Describe, streams.OnTopic, t.Name(topology.Events))
+	p.need(streams.Describe, streams.OnGroup, t.Name(topology.Detector.Name))
+	p.need(streams.Read, streams.OnTopic, t.Name(topology.Seal))
+	return p
 }
 
 // Role returns what a stage needs.
@@ -118,6 +133,10 @@ func Role(cfg config.Config, stage topology.Stage, o Options) Party {
 		}
 	case topology.Reconciler.Name:
 		p.need(streams.Read, streams.OnGroup, t.Name(stage.Name), t.Name(groups.Repairer))
+		p.add(Need{streams.Right{Operation: streams.Read, On: streams.OnGroup, Name: t.Name(groups.SinkPrefix)}, true})
+		if cfg.JSONVerdicts {
+			p.need(streams.Read, streams.OnGroup, t.Name(groups.JSON(topology.Verdicts)), t.Name(groups.JSON(topology.VerdictsInfo)))
+		}
 	}
 	return p
 }

@@ -12,7 +12,8 @@ import (
 )
 
 var full = config.Config{
-	TopicPrefix: "m.",
+	TopicPrefix:  "m.",
+	JSONVerdicts: true,
 	Inbound: []config.Inbound{
 		{Topic: "bots", Grant: config.Grant{Role: "agent", Writer: "bot"}},
 		{Topic: "m.compactions", Grant: config.Grant{Role: "control"}},
@@ -38,26 +39,30 @@ func who(t *testing.T, cfg config.Config, create bool, operation, on, name strin
 
 func TestWhoMayDoWhat(t *testing.T) {
 	for right, want := range map[string]string{
-		"Write topic m.events":      "ingest detector reconciler",
-		"Write topic m.verdicts":    "detector",
-		"Write topic m.quarantine":  "reconciler",
-		"Write topic m.tokens":      "ingest",
-		"Write topic m.agents":      "agent",
-		"Write topic m.changes":     "feed",
-		"Write topic m.control":     "control",
-		"Write topic m.compactions": "inbound:m.compactions", // a feed must not gain its grant
-		"Write topic bots":          "inbound:bots",
-		"Read topic bots":           "ingest",
-		"Write topic db.beat":       "debezium:mem",
-		"Read topic db.mem":         "ingest",
-		"Read topic m.tokens":       "ingest",
-		"Read topic m.verdicts":     "ingest reconciler consumer",
-		"Delete topic m.events":     "detector",
-		"Create topic m.events":     "",
-		"Read group m.detector":     "detector",
-		"Describe group m.detector": "ingest",
-		"Read group m.relay":        "ingest reconciler",
-		"Read group readers":        "consumer",
+		"Write topic m.events":        "ingest detector reconciler",
+		"Write topic m.verdicts":      "detector",
+		"Write topic m.quarantine":    "reconciler",
+		"Write topic m.tokens":        "ingest",
+		"Write topic m.agents":        "agent",
+		"Write topic m.changes":       "feed",
+		"Write topic m.control":       "control",
+		"Write topic m.compactions":   "inbound:m.compactions", // a feed must not gain its grant
+		"Write topic bots":            "inbound:bots",
+		"Read topic bots":             "ingest",
+		"Write topic db.beat":         "debezium:mem",
+		"Read topic db.mem":           "ingest",
+		"Read topic m.tokens":         "ingest",
+		"Read topic m.verdicts":       "ingest reconciler consumer",
+		"Delete topic m.events":       "detector",
+		"Create topic m.events":       "",
+		"Read group m.detector":       "detector",
+		"Describe group m.detector":   "ingest consumer",
+		"Read topic m.events":         "ingest detector",
+		"Write topic m.verdicts.json": "reconciler",
+		"Read topic m.verdicts.json":  "reconciler consumer",
+		"Read group m.json.verdicts":  "reconciler",
+		"Read group m.relay":          "ingest reconciler",
+		"Read group readers":          "consumer",
 	} {
 		words := strings.Fields(right)
 		if got := who(t, full, false, words[0], words[1], words[2]); got != want {
@@ -94,7 +99,7 @@ func TestRulesAllowJustTheNeeds(t *testing.T) {
 }
 
 func TestDangerousNamesAreRefused(t *testing.T) {
-	for _, group := range []string{"m.detector", "m.repairer", "m.relay", "m.ingest.agents", "m.lookups-1", "*", "a b", ""} {
+	for _, group := range []string{"m.detector", "m.repairer", "m.relay", "m.ingest.agents", "m.lookups-1", "m.sink.pager", "m.json.verdicts", "*", "a b", ""} {
 		if _, err := Parties(full, Options{ConsumerGroup: group}); err == nil {
 			t.Errorf("the consumer may have the group %q", group)
 		}

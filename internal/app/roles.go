@@ -9,8 +9,10 @@ import (
 
 	"github.com/memvigil/memvigil/internal/detector"
 	"github.com/memvigil/memvigil/internal/ingest"
+	"github.com/memvigil/memvigil/internal/jsontopic"
 	"github.com/memvigil/memvigil/internal/reconcile"
 	"github.com/memvigil/memvigil/internal/repair"
+	"github.com/memvigil/memvigil/internal/stages"
 	"github.com/memvigil/memvigil/topology"
 )
 
@@ -62,12 +64,16 @@ func (a *App) add(role Role) error {
 		}
 		m.runner, m.stage = r, topology.Detector
 	case Reconciler:
-		m.runner, m.stage = reconcile.New(t, dir, a.registry), topology.Reconciler
+		m.runner, m.stage = reconcile.New(t, dir, a.registry), stages.Reconciler(a.cfg)
 		engine, err := repair.New(a.cfg, t, filepath.Join(dir, "plans"), a.registry)
 		if err != nil {
 			return err
 		}
 		a.members, a.closers = append(a.members, member{engine, role, m.stage}), append(a.closers, engine)
+		if a.cfg.JSONVerdicts {
+			// It has the log as it is stored, so sealed names stay sealed.
+			a.members = append(a.members, member{jsontopic.New(a.topology, a.registry), role, m.stage})
+		}
 	default:
 		return fmt.Errorf("there is no role %q", role)
 	}

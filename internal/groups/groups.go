@@ -16,7 +16,15 @@ const (
 	// The names of Inbound and Debezium begin with IngestPrefix, and those of Lookups with LookupsPrefix.
 	IngestPrefix  = "ingest."
 	LookupsPrefix = "lookups-"
+	// SinkPrefix begins the names of Sink.
+	SinkPrefix = "sink."
 )
+
+// Sink has how far a sink has been told of the notices.
+func Sink(name string) string { return SinkPrefix + name }
+
+// JSON copies a topic of verdicts as JSON. Each topic has its own group, since a group shares out one.
+func JSON(topic string) string { return "json." + topic }
 
 // Inbound reads an inbound topic.
 func Inbound(topic string) string { return IngestPrefix + topic }

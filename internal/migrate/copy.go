@@ -18,11 +18,14 @@ var remade = []string{
 	topology.Quarantine, topology.Actions, topology.Plans,
 }
 
+// republished are left empty by a repartitioning, and the target's reconciler fills them.
+var republished = []string{topology.Notices, topology.VerdictsJSON, topology.VerdictsInfoJSON}
+
 // copyTopics copies records as they are stored, so it needs no secret.
 func (m *migration) copyTopics(ctx context.Context) error {
 	var names []string
 	for _, topic := range m.topics {
-		if name := m.short(topic.Name); !m.Repartitioned || !slices.Contains(remade, name) {
+		if name := m.short(topic.Name); !m.Repartitioned || !slices.Contains(remade, name) && !slices.Contains(republished, name) {
 			names = append(names, name)
 		}
 	}

@@ -75,6 +75,12 @@ func (m *migration) carryOwn(ctx context.Context) error {
 	}
 	if !m.Repartitioned {
 		topics[topology.Reconciler.Name], topics[groups.Repairer] = topology.Verdicts, topology.Plans
+		for _, topic := range []string{topology.Verdicts, topology.VerdictsInfo} {
+			topics[groups.JSON(topic)] = topic
+		}
+		for name := range m.from.cfg.Sinks {
+			topics[groups.Sink(name)] = topology.Notices
+		}
 		for store := range m.from.cfg.Stores {
 			topics[groups.Lookups(store)] = topology.Events
 		}

@@ -26,9 +26,11 @@ const (
 var forms = map[string]form{
 	topology.Broadcast: byField, topology.Events: byField, topology.Answers: byField, topology.Lineage: byField,
 	topology.Verdicts: byField, topology.VerdictsInfo: byField, topology.Quarantine: byField, topology.Actions: byField,
-	topology.Plans: whole, topology.Feeds: whole, topology.Tokens: whole,
+	topology.Plans: whole, topology.Notices: whole, topology.Feeds: whole, topology.Tokens: whole,
 	topology.Agents: untouched, topology.Changes: untouched, topology.Compactions: untouched, topology.Control: untouched,
 	topology.Seal: untouched, topology.DeadLetters: untouched,
+	// These are copied from the topics as they are stored.
+	topology.VerdictsJSON: untouched, topology.VerdictsInfoJSON: untouched,
 }
 
 // sealedLog is a topology.Sealed. It never changes the records that it is given.

@@ -35,7 +35,7 @@ func eventOf(t *testing.T, r streams.Record) *schemas.Event {
 }
 
 func TestEveryTopicHasAForm(t *testing.T) {
-	for _, topic := range (topology.Topology{}).Topics(topology.Ingest, topology.Detector, topology.Reconciler) {
+	for _, topic := range (topology.Topology{}).Topics(topology.Ingest, topology.Detector, topology.Reconciler, topology.JSONVerdicts) {
 		if _, ok := forms[topic.Name]; !ok {
 			t.Errorf("%s is new: say in forms how it is sealed", topic.Name)
 		}

@@ -84,7 +84,7 @@ func newBinding(cfg config.Config, t topology.Topology, in config.Inbound) (bind
 }
 
 func isInternal(t topology.Topology, topic string) bool {
-	written := slices.Concat(topology.Ingest.Writes, topology.Detector.Writes, topology.Reconciler.Writes)
+	written := slices.Concat(topology.Ingest.Writes, topology.Detector.Writes, topology.Reconciler.Writes, topology.JSONVerdicts.Writes)
 	return slices.ContainsFunc(written, func(name string) bool { return t.Name(name) == topic })
 }
 
