@@ -14,10 +14,18 @@ PYTHON_SOURCE = $(shell find . \( -name '.?*' -o -name tests -o -name testdata \
 # Only these know the flag -soak.
 SOAK_PACKAGES = $(sort $(dir $(shell grep -rlE --include='*_test.go' 'flag\.Bool.*"soak"' .)))
 
-.PHONY: build test test-go test-python soak soak-go soak-python lint lint-go lint-python python-env sim chaos fuzz bench
+.PHONY: build dist test-dist test test-go test-python soak soak-go soak-python lint lint-go lint-python python-env sim chaos fuzz bench
 
 build:
 	go build -o bin/ ./cmd/...
+
+DIST ?= dist
+dist:
+	deploy/dist.sh "$(DIST)"
+
+# Builds the release and runs go install, and tries both outside the checkout.
+test-dist:
+	go test -count 1 -timeout 1h -v ./deploy -ship
 
 test: test-go test-python
 

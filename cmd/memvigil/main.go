@@ -49,8 +49,9 @@ type commands struct {
 	Migrate     cli.Migrate   `cmd:"" help:"Move a deployment to Kafka, or to more partitions."`
 	Rules       cli.Rules     `cmd:"" help:"Show the version of the rules in force, or move to the newest."`
 
-	Completion cli.Completion `cmd:"" help:"Print the script that completes commands in bash, zsh or fish."`
-	Version    cli.Version    `cmd:"" help:"Print the version."`
+	Completion    cli.Completion    `cmd:"" help:"Print the script that completes commands in bash, zsh or fish."`
+	CompleteWords cli.CompleteWords `cmd:"" hidden:""`
+	Version       cli.Version       `cmd:"" help:"Print the version."`
 }
 
 type quarantine struct {
