@@ -74,6 +74,9 @@ func Main(name, description string, program Program) {
 	}
 	slog.SetDefault(program.globals().logger(console.Err))
 	if err := command.Run(); err != nil {
+		if status, ok := errors.AsType[exitStatus](err); ok {
+			os.Exit(int(status))
+		}
 		report(console.Err, name, conceal(err, args))
 		os.Exit(exitFailed)
 	}
