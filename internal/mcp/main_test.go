@@ -1,10 +1,8 @@
 package mcp_test
 
 import (
-	"context"
 	"flag"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"sync"
@@ -13,15 +11,11 @@ import (
 
 	// The program is built from it, so a change to it must void a cached result.
 	_ "github.com/memvigil/memvigil/internal/cli"
+	"github.com/memvigil/memvigil/testenv"
 )
 
-const (
-	serverVersion = "2026.8.31"
-	// sdkVersion pins the server's one dependency.
-	sdkVersion = "1.32.3"
-	// patience is how long anything may take on a busy machine. It is no measure of speed.
-	patience = 90 * time.Second
-)
+// patience is how long anything may take on a busy machine. It is no measure of speed.
+const patience = 90 * time.Second
 
 var soak = flag.Bool("soak", false, "run the honest workload whole")
 
@@ -34,28 +28,6 @@ var binary = sync.OnceValues(func() (string, error) {
 		return "", fmt.Errorf("build the program: %w\n%s", err, out)
 	}
 	return path, nil
-})
-
-// installation is a folder of the cache that has the real server.
-var installation = sync.OnceValues(func() (string, error) {
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return "", err
-	}
-	dir := filepath.Join(cache, "memvigil", "mcp-server-memory-"+serverVersion+"-"+sdkVersion)
-	if _, err := os.Stat(dir); err == nil {
-		return dir, nil
-	}
-	draft := fmt.Sprintf("%s.%d", dir, os.Getpid())
-	defer func() { _ = os.RemoveAll(draft) }()
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
-	defer cancel()
-	npm := exec.CommandContext(ctx, "npm", "install", "--prefix", draft, "--ignore-scripts", "--no-audit", "--no-fund", "--save-exact",
-		"@modelcontextprotocol/server-memory@"+serverVersion, "@modelcontextprotocol/sdk@"+sdkVersion)
-	if out, err := npm.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("install the memory server, which needs Node.js: %w\n%s", err, out)
-	}
-	return dir, os.Rename(draft, dir)
 })
 
 func must[T any](value T, err error) T {
@@ -72,7 +44,7 @@ func check(t *testing.T, err error) {
 }
 
 func serverScript() string {
-	return filepath.Join(must(installation()), "node_modules/@modelcontextprotocol/server-memory/dist/index.js")
+	return filepath.Join(must(testenv.MemoryServer()), "node_modules/@modelcontextprotocol/server-memory/dist/index.js")
 }
 
 func eventually(t *testing.T, what string, done func() bool) {
