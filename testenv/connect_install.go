@@ -48,3 +48,6 @@ func installConnect(ctx context.Context) (string, error) {
 	}
 	return filepath.Join(jars, "*"), err
 }
+
+// ConnectClassPath is for a test that runs a part of Kafka Connect, such as a converter, without a worker.
+func ConnectClassPath(ctx context.Context) (string, error) { return installConnect(ctx) }
