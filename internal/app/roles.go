@@ -12,6 +12,7 @@ import (
 	"github.com/memvigil/memvigil/internal/jsontopic"
 	"github.com/memvigil/memvigil/internal/reconcile"
 	"github.com/memvigil/memvigil/internal/repair"
+	"github.com/memvigil/memvigil/internal/sink"
 	"github.com/memvigil/memvigil/internal/stages"
 	"github.com/memvigil/memvigil/topology"
 )
@@ -70,6 +71,11 @@ func (a *App) add(role Role) error {
 			return err
 		}
 		a.members, a.closers = append(a.members, member{engine, role, m.stage}), append(a.closers, engine)
+		sinks, err := sink.New(a.cfg, t, filepath.Join(dir, "served"), a.registry)
+		if err != nil {
+			return err
+		}
+		engine.Beside, a.members = sinks.Herald, append(a.members, member{sinks, role, m.stage})
 		if a.cfg.JSONVerdicts {
 			// It has the log as it is stored, so sealed names stay sealed.
 			a.members = append(a.members, member{jsontopic.New(a.topology, a.registry), role, m.stage})

@@ -125,14 +125,14 @@ func (c *call) judge(attempt wire.Attempt, response *http.Response, body []byte)
 	case status == http.StatusNotImplemented && signed:
 		return nil, fmt.Errorf("%w: %s", connector.ErrUnsupported, describe(status, reply.Error))
 	case status == http.StatusTooManyRequests:
-		return nil, &outage{describe(status, reply.Error), retryAfter(response.Header)}
+		return nil, &outage{describe(status, reply.Error), RetryAfter(response.Header)}
 	case status >= 300 && status < 500 && status != http.StatusRequestTimeout:
 		return nil, refusal(status, reply.Error)
 	}
 	c.doubt = true
 	switch {
 	case status >= 300:
-		return nil, &outage{describe(status, reply.Error), retryAfter(response.Header)}
+		return nil, &outage{describe(status, reply.Error), RetryAfter(response.Header)}
 	case len(body) > wire.MaxBodyBytes:
 		return nil, fmt.Errorf("%w: the reply is over the limit of %d bytes", errTooLarge, wire.MaxBodyBytes)
 	case !signed:

@@ -115,7 +115,8 @@ func (s *Store) unreachable(err error) error {
 	return &outage{message: "the connection ended without a whole HTTP reply"}
 }
 
-func retryAfter(h http.Header) time.Duration {
+// RetryAfter reads that header, in either of its forms.
+func RetryAfter(h http.Header) time.Duration {
 	text := h.Get("Retry-After")
 	if at, err := http.ParseTime(text); err == nil {
 		return min(max(time.Until(at), 0), time.Hour)

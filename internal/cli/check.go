@@ -11,6 +11,7 @@ import (
 
 	"github.com/memvigil/memvigil/internal/app"
 	"github.com/memvigil/memvigil/internal/config"
+	"github.com/memvigil/memvigil/internal/sink"
 )
 
 // Check checks a configuration offline.
@@ -35,7 +36,7 @@ func (c *Check) Run(console *Console) error {
 	}
 	cfg, err := config.Load(c.source())
 	if err == nil {
-		err = errors.Join(app.Check(cfg), checkRepairs(cfg))
+		err = errors.Join(app.Check(cfg), checkRepairs(cfg), sink.Check(cfg))
 	}
 	if err != nil {
 		return err
@@ -70,6 +71,9 @@ func summary(cfg config.Config) string {
 	}
 	if cfg.Secret != nil {
 		line("secret", "%s", secretText(cfg.Secret))
+	}
+	for _, name := range slices.Sorted(maps.Keys(cfg.Sinks)) {
+		line("sink", "%s: %s", name, sinkText(cfg, cfg.Sinks[name]))
 	}
 	for _, token := range cfg.Tokens {
 		line("token", "%s: %s", token.File, token.Grant.Role)

@@ -54,6 +54,8 @@ func (l *loader) unknownEnv(name string, known []string) {
 		l.failAt(name, "unknown setting; did you mean "+envPrefix+near+"?")
 	case name == envPrefix+"BROKERS":
 		l.failAt(name, "unknown setting; did you mean "+envName("kafka.brokers")+"?")
+	case strings.HasPrefix(name, envName("sinks.")) && !serviceLink.MatchString(name):
+		l.failAt(name, "unknown setting, or a sink that is not in the file")
 	case envSection.MatchString(name) && !serviceLink.MatchString(name):
 		l.failAt(name, "unknown setting, or a store that is not in the file")
 	}
@@ -74,6 +76,10 @@ func (l *loader) eachSetting(t reflect.Type, path []string, visit func([]string)
 		}
 	case t == reflect.TypeOf(l.cfg.Stores):
 		for name := range l.cfg.Stores {
+			l.eachSetting(t.Elem(), append(slices.Clone(path), name), visit)
+		}
+	case t == reflect.TypeOf(l.cfg.Sinks):
+		for name := range l.cfg.Sinks {
 			l.eachSetting(t.Elem(), append(slices.Clone(path), name), visit)
 		}
 	case t.Kind() == reflect.Map:

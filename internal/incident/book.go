@@ -19,6 +19,9 @@ var (
 
 // Book is the incidents, their items and the requests, on disk. It is safe for concurrent use.
 type Book struct {
+	// Turned, if it is set before Follow, is told of each incident that a record opens or ends. It must not call the book.
+	Turned func(offset int64, i Incident)
+
 	mu    sync.Mutex
 	store *state.Store
 	head  head
@@ -44,6 +47,8 @@ type head struct {
 	Open    int          `json:"open"`
 	Sweeps  int          `json:"sweeps"`
 	Expired schemas.Time `json:"expired"`
+	// Shifts is the number of the latest Shift.
+	Shifts uint64 `json:"shifts,omitempty"`
 }
 
 // ledgered is an incident as it is stored.
@@ -51,6 +56,10 @@ type ledgered struct {
 	Incident
 	// Open counts its items that are not over.
 	Open int `json:"open"`
+	// Opened is when it last opened. Found counts its findings since then but for taints, and Retracted those that proved false.
+	Opened    schemas.Time `json:"opened,omitempty"`
+	Found     int          `json:"found,omitempty"`
+	Retracted int          `json:"retracted,omitempty"`
 }
 
 // Open opens or creates the book in dir.

@@ -29,7 +29,7 @@ func (f *fold) expire() {
 		row := key[len(expiryKey(0)):]
 		if row[0] == incidentRow {
 			budget -= f.expireIncident(row, budget)
-		} else if p := new(Progress); f.get(row, p) && p.Pending > 0 && !p.More {
+		} else if p := new(Progress); row[0] == requestRow && f.get(row, p) && p.Pending > 0 && !p.More {
 			f.expireLater(row)
 		} else {
 			f.store.Delete(row)

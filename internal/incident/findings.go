@@ -22,6 +22,9 @@ const (
 
 var severities = []string{schemas.SeverityInfo, schemas.SeverityWarning, schemas.SeverityCritical}
 
+// Rank orders severities, from 0 for info.
+func Rank(severity string) int { return slices.Index(severities, severity) }
+
 // dossier ties a target to its incidents.
 type dossier struct {
 	// Open gives the incident of each open finding.
@@ -79,6 +82,9 @@ func (f *fold) file(filing *Filing) {
 		item := f.item(d.Open[n].Incident, filing.Target)
 		d.Open = slices.Delete(d.Open, n, n+1)
 		f.keep(filing.Target, d)
+		if filing.Finding.Reason == retracted {
+			f.incident(item.Incident).Retracted++
+		}
 		f.edit(item, func() { f.closed(item, filing.Finding) })
 	case !filing.Finding.Closed && n < 0:
 		f.opened(filing, d)
@@ -95,7 +101,11 @@ func (f *fold) opened(filing *Filing, d dossier) {
 		incident = f.incidentFor(filing, d)
 	}
 	incident.Last = max(incident.Last, filing.At)
-	incident.Severity = severities[max(slices.Index(severities, incident.Severity), slices.Index(severities, filing.Severity))]
+	if Rank(filing.Severity) > Rank(incident.Severity) {
+		if incident.Severity = filing.Severity; len(incident.Kinds) > 0 {
+			f.shift(incident, Widened)
+		}
+	}
 	kind := filing.Finding.Kind
 	if filing.Finding.Reason != "" {
 		kind += "/" + filing.Finding.Reason
@@ -113,6 +123,9 @@ func (f *fold) opened(filing *Filing, d dossier) {
 			f.rest(item, LaneNew)
 		}
 	})
+	if filing.Root == nil {
+		incident.Found++
+	}
 }
 
 // incidentFor prefers an incident of the same cause that the target, or the root of its taint, is in.

@@ -13,6 +13,8 @@ type fold struct {
 	offset  int64
 	now     schemas.Time
 	actions []*schemas.Action
+	// turned are the incidents that it opens or ends.
+	turned []*ledgered
 }
 
 func (f *fold) record(r *Record) {
@@ -28,6 +30,11 @@ func (f *fold) record(r *Record) {
 	f.policies(r.Policies, r.Through)
 	f.sweep()
 	f.expire()
+	for _, incident := range f.turned {
+		if f.Turned != nil {
+			f.Turned(f.offset, incident.Incident)
+		}
+	}
 }
 
 // edit changes an item, and all that is counted or indexed from it. A new item has no State.
@@ -37,7 +44,10 @@ func (f *fold) edit(i *Item, change func()) {
 	if i.State != "" {
 		f.count(i, -1)
 	} else {
-		f.incident(i.Incident).Stores[i.Store]++
+		incident := f.incident(i.Incident)
+		if incident.Stores[i.Store]++; incident.Stores[i.Store] == 1 && len(incident.Stores) > 1 {
+			f.shift(incident, Widened)
+		}
 		f.head.Stores[i.Store] = true
 	}
 	change()
@@ -94,9 +104,11 @@ func (f *fold) review(incident *ledgered) {
 		incident.Ended = f.now
 		f.head.Open--
 		f.expireLater(incidentKey(incident.ID))
+		f.shift(incident, Closed)
 	case incident.Open > 0 && ended:
 		incident.Ended = 0
 		f.head.Open++
+		f.shift(incident, Opened)
 	}
 }
 
@@ -108,6 +120,7 @@ func (f *fold) begin(cause Cause, at schemas.Time) *ledgered {
 		Stores: map[string]int{}, States: map[string]int{}, Plan: map[string]int{}, Kinds: map[string]int{},
 	}}
 	f.incidents[incident.ID] = incident
+	f.shift(incident, Opened)
 	return incident
 }
 

@@ -20,6 +20,7 @@ const (
 	queueRow    = 'q'
 	waiterRow   = 'w'
 	expiryRow   = 'x'
+	shiftRow    = 'u'
 )
 
 const idPrefix = "inc-"

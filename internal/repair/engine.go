@@ -16,6 +16,7 @@ import (
 	"github.com/memvigil/memvigil/internal/config"
 	"github.com/memvigil/memvigil/internal/groups"
 	"github.com/memvigil/memvigil/internal/incident"
+	"github.com/memvigil/memvigil/internal/logs"
 	"github.com/memvigil/memvigil/internal/room"
 	"github.com/memvigil/memvigil/internal/vault"
 	"github.com/memvigil/memvigil/schemas"
@@ -35,9 +36,12 @@ type Engine struct {
 	vault *vault.Vault
 	// OpenState opens the book's state. A simulation replaces it before Run.
 	OpenState func(dir string, id state.Identity) (*state.Store, error)
+	// Beside, if it is set before Run, shares the book while this reconciler is the elected one.
+	Beside func(context.Context, *incident.Book)
 
 	steps     *prometheus.CounterVec
 	incidents prometheus.Gauge
+	digest    logs.Digest
 }
 
 // New checks the configuration, and connects to nothing. It keeps its book in dir.
@@ -51,6 +55,7 @@ func New(cfg config.Config, t topology.Topology, dir string, reg prometheus.Regi
 		incidents: metrics.NewGauge(prometheus.GaugeOpts{
 			Name: "memvigil_reconciler_open_incidents", Help: "Incidents that have not ended. Zero on a reconciler that stands by."}),
 	}
+	startAtZero(e.steps)
 	if cfg.Vault != nil {
 		if e.vault, err = vault.Open(*cfg.Vault); err != nil {
 			return nil, err
@@ -110,6 +115,12 @@ func (e *Engine) lead(ctx context.Context, claim streams.Claim) error {
 	defer e.incidents.Set(0)
 	t := &term{e, book}
 	running, ctx := errgroup.WithContext(ctx)
+	book.Turned = func(offset int64, i incident.Incident) {
+		if offset >= claim.Committed {
+			e.digest.Turned(i)
+		}
+	}
+	running.Go(func() error { return e.digest.Run(ctx) })
 	running.Go(func() error {
 		return book.Follow(ctx, e.topology, func(actions []*schemas.Action, next int64) error { return e.publish(ctx, claim, actions, next) })
 	})
@@ -120,6 +131,9 @@ func (e *Engine) lead(ctx context.Context, claim streams.Claim) error {
 		slog.Debug("this reconciler carries out the repairs")
 		running.Go(func() error { return t.followSettings(ctx) })
 		running.Go(func() error { return t.tend(ctx) })
+		if e.Beside != nil {
+			running.Go(func() error { e.Beside(ctx, book); return nil })
+		}
 		for name := range e.stores {
 			running.Go(func() error { return t.work(ctx, func() []string { return []string{name} }) })
 		}
@@ -135,6 +149,7 @@ func (e *Engine) publish(ctx context.Context, claim streams.Claim, actions []*sc
 		if a.Origin.Offset < claim.Committed {
 			continue
 		}
+		e.digest.Acted(a)
 		value, err := schemas.Encode(a)
 		if err != nil {
 			return fmt.Errorf("encode an action: %w", err)
