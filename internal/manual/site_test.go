@@ -103,6 +103,9 @@ func (s *site) environment(script string) []string {
 	if strings.Contains(script, "python ") {
 		path = append(path, filepath.Dir(testenv.Python(s.T)))
 	}
+	if strings.Contains(script, "kcat ") {
+		must(testenv.DebianProgram(s.Context(), "kcat", "kcat"))
+	}
 	if strings.Contains(script, "go run ") {
 		env = append(env, goSettings()...)
 	}
