@@ -13,7 +13,7 @@ type Stage struct {
 var (
 	Ingest = Stage{
 		Name:   "ingest",
-		Reads:  []string{Agents, Changes, Compactions, Control, Broadcast, Answers, Verdicts, VerdictsInfo, Lineage, Quarantine, Plans, Events, Feeds, Tokens, Seal},
+		Reads:  []string{Agents, Changes, Compactions, Control, Broadcast, Answers, Verdicts, VerdictsInfo, Lineage, Quarantine, Actions, Plans, Events, Feeds, Tokens, Seal},
 		Writes: []string{Broadcast, Events, Plans, Feeds, Tokens, Seal, DeadLetters},
 	}
 	Detector = Stage{
