@@ -78,6 +78,7 @@ func Start(ctx context.Context, cfg config.Config, roles ...Role) (*App, error) 
 		return nil, errors.Join(err, a.close())
 	}
 	a.stopping, a.stop = context.WithCancel(ctx)
+	a.describeSelf(roles)
 	go a.run(listener)
 	return a, nil
 }
@@ -135,6 +136,9 @@ func (a *App) runRoles(ctx context.Context) {
 				a.fail(err)
 			}
 		})
+	}
+	if a.api != nil && a.url != "" {
+		running.Go(func() { a.watchLog(ctx) })
 	}
 	a.setStarting(nil)
 	if a.WaitReady(a.stopping) == nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"github.com/memvigil/memvigil/internal/meaning"
 	"github.com/memvigil/memvigil/schemas"
 )
 
@@ -48,7 +49,7 @@ func (p *progress) restored() bool { return p.goal >= 0 && p.next >= p.goal }
 
 func newStatus(reg prometheus.Registerer) *status {
 	metrics := promauto.With(reg)
-	return &status{
+	s := &status{
 		events: metrics.NewCounter(prometheus.CounterOpts{
 			Name: "memvigil_detector_events_total", Help: "Events judged."}),
 		verdicts: metrics.NewCounterVec(prometheus.CounterOpts{
@@ -61,6 +62,16 @@ func newStatus(reg prometheus.Registerer) *status {
 			Name: "memvigil_detector_damaged_states_total", Help: "Times that a partition's state was set aside as damaged."}),
 		partitions: map[int]*progress{},
 	}
+	// Without a zero to start from, a rate misses the first of each.
+	for _, kind := range meaning.Kinds() {
+		for _, severity := range []string{schemas.SeverityInfo, schemas.SeverityWarning, schemas.SeverityCritical} {
+			s.verdicts.WithLabelValues(kind, severity)
+		}
+	}
+	for _, answer := range []string{schemas.Serve, schemas.Retry, schemas.Withhold} {
+		s.answers.WithLabelValues(answer)
+	}
+	return s
 }
 
 // doing says why a partition is not being judged.

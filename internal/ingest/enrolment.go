@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/memvigil/memvigil/internal/logs"
 	"github.com/memvigil/memvigil/internal/pause"
 	"github.com/memvigil/memvigil/internal/postgres"
 )
@@ -37,7 +38,7 @@ type enrolments struct {
 
 func showEnrolments(ctx context.Context, stores []*store) error {
 	e := &enrolments{stores: stores, log: slog.Default(), logged: time.Now()}
-	if fd := int(os.Stderr.Fd()); term.IsTerminal(fd) && os.Getenv("TERM") != "dumb" && e.log.Enabled(ctx, slog.LevelInfo) {
+	if fd := int(os.Stderr.Fd()); term.IsTerminal(fd) && os.Getenv("TERM") != "dumb" && !logs.IsJSON() && e.log.Enabled(ctx, slog.LevelInfo) {
 		e.terminal, e.width = os.Stderr, func() int {
 			width, _, _ := term.GetSize(fd)
 			return width

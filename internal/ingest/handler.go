@@ -9,10 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
-
 	"github.com/memvigil/memvigil/internal/ingest/access"
+	"github.com/memvigil/memvigil/internal/openapi"
 )
 
 // Handler serves the routes under /v1/.
@@ -25,9 +23,10 @@ func (r *Role) Handler() http.Handler {
 	for path, routes := range byPath {
 		r.mount(mux, path, routes)
 	}
-	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
-		refuse(http.StatusNotFound, "no such route: there are "+strings.Join(names, ", ")).write(w)
-	})
+	mux.Handle(http.MethodGet+" "+openapi.Path, r.metrics.counted(openapi.Path, openapi.Serve))
+	mux.Handle("/", r.metrics.counted(noRoute, func(w http.ResponseWriter, _ *http.Request) {
+		refuse(http.StatusNotFound, "no such route: there are "+strings.Join(names, ", ")+"; "+openapi.Path+" describes them").write(w)
+	}))
 	return mux
 }
 
@@ -46,8 +45,7 @@ func (r *Role) mount(mux *http.ServeMux, path string, routes []route) {
 			refused.write(w)
 		}
 	}
-	counter := r.metrics.requests.MustCurryWith(prometheus.Labels{"route": path})
-	mux.Handle(path, promhttp.InstrumentHandlerCounter(counter, http.HandlerFunc(handler)))
+	mux.Handle(path, r.metrics.counted(path, handler))
 }
 
 func (r *Role) admit(w http.ResponseWriter, req *http.Request, rt route) *refusal {

@@ -2,10 +2,13 @@ package ingest
 
 import (
 	"context"
+	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/memvigil/memvigil/schemas"
 	"github.com/memvigil/memvigil/topology"
@@ -21,7 +24,7 @@ type metrics struct {
 
 func newMetrics(reg prometheus.Registerer) *metrics {
 	with := promauto.With(reg)
-	return &metrics{
+	m := &metrics{
 		requests: with.NewCounterVec(prometheus.CounterOpts{
 			Name: "memvigil_ingest_requests_total",
 			Help: "HTTP requests, by route and status.",
@@ -40,6 +43,22 @@ func newMetrics(reg prometheus.Registerer) *metrics {
 			Buckets: prometheus.ExponentialBuckets(0.001, 2, 15),
 		}),
 	}
+	// An alert on an increase needs a zero to start from.
+	for _, code := range []int{http.StatusOK, http.StatusBadRequest, http.StatusForbidden, http.StatusTooManyRequests, http.StatusServiceUnavailable} {
+		m.requests.WithLabelValues("/v1/events", strconv.Itoa(code))
+	}
+	for _, answer := range []string{schemas.Serve, schemas.Retry, schemas.Withhold} {
+		m.answers.WithLabelValues(answer)
+	}
+	return m
+}
+
+// noRoute stands for every path that the server does not have.
+const noRoute = "other"
+
+// counted labels requests by the route's pattern, never by their own path or method.
+func (m *metrics) counted(pattern string, handler http.HandlerFunc) http.Handler {
+	return promhttp.InstrumentHandlerCounter(m.requests.MustCurryWith(prometheus.Labels{"route": pattern}), handler)
 }
 
 func (m *metrics) served(answers []*schemas.Answer, took time.Duration) {

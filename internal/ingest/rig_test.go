@@ -117,7 +117,7 @@ func (r *rig) launch() {
 	must(r.t, err)
 	token, err := os.ReadFile(filepath.Join(r.cfg.Data, "admin.token"))
 	must(r.t, err)
-	server := httptest.NewServer(r.role.Handler())
+	server := httptest.NewServer(document(r.t).Wrap(r.role.Handler(), func(err error) { r.t.Error(err) }))
 	r.t.Cleanup(server.Close)
 	r.url, r.admin, r.stop = server.URL, strings.TrimSpace(string(token)), r.background(r.role.Run)
 }

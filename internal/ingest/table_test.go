@@ -15,8 +15,6 @@ import (
 	"github.com/memvigil/memvigil/testenv"
 )
 
-func TestMain(m *testing.M) { testenv.Main(m) }
-
 // tableRig is a rig whose store mem is a real table.
 type tableRig struct {
 	*rig

@@ -32,7 +32,7 @@ type progress struct {
 
 func newStatus(reg prometheus.Registerer) *status {
 	metrics := promauto.With(reg)
-	return &status{
+	s := &status{
 		verdicts: metrics.NewCounter(prometheus.CounterOpts{
 			Name: "memvigil_reconciler_verdicts_total", Help: "Verdicts read, repeats included."}),
 		actions: metrics.NewCounterVec(prometheus.CounterOpts{
@@ -41,6 +41,9 @@ func newStatus(reg prometheus.Registerer) *status {
 			Name: "memvigil_reconciler_open_holds", Help: "Open withholding findings of a claimed partition."}, []string{"partition"}),
 		partitions: map[int]*progress{},
 	}
+	s.actions.WithLabelValues(actionHold) // Without a zero to start from, a rate misses the first.
+	s.actions.WithLabelValues(actionRelease)
+	return s
 }
 
 func (s *status) claim(partition int, next, goal int64, open int) {
