@@ -29,14 +29,14 @@ func TestKcatAndConnectReadTheHistoryAsJSON(t *testing.T) {
 	kcat, jars := got(testenv.DebianProgram(t.Context(), "kcat", "kcat")), got(testenv.ConnectClassPath(t.Context()))
 	ctx, cfg := within(t, 2*patience), sealedDeployment(t, "j.")
 	p := start(cfg, app.Ingest, app.Detector)
-	defer p.Stop()
+	defer p.stop()
 	p.tamper("user:42/prefs")
 	r := got(Open(ctx, Config{Brokers: broker().Brokers, TopicPrefix: "j."}, Start))
 	defer r.Close()
 	want := got(r.Next(ctx))
 
 	cfg.JSONVerdicts, cfg.Listen = true, ""
-	defer start(cfg, app.Reconciler).Stop()
+	defer start(cfg, app.Reconciler).stop()
 	line := run(t, "", kcat, "-C", "-b", broker().Brokers[0], "-t", "j.verdicts.json", "-c", "1", "-K", "\t")
 	_, value, _ := strings.Cut(line, "\t")
 	var v schemas.Verdict

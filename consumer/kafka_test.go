@@ -62,7 +62,7 @@ func answer(t *testing.T, q *Quarantine, key string) (held bool) {
 func TestAnOutsiderFollowsASealedPipelineThroughAnOutage(t *testing.T) {
 	ctx, deployed, cfg := within(t, 3*patience), sealedDeployment(t, "m."), outsider("m.")
 	p := start(deployed, app.All()...)
-	defer p.Stop()
+	defer p.stop()
 	_, err := Open(ctx, cfg, Start)
 	wantError(t, err, streams.ErrDenied, "memvigil acls consumer")
 	_, err = Open(ctx, Config{Brokers: broker().Brokers}, Start)

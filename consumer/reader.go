@@ -153,7 +153,7 @@ func (r *Reader) Skip() {
 	}
 }
 
-// Cursor is the place after all that Next has returned, in about 30 characters
+// Cursor is the place after all that Next has returned, in about 35 characters
 // of ASCII for each partition. Store it in the transaction that has the effect
 // of those verdicts, and each takes effect once. Later versions will accept it.
 func (r *Reader) Cursor() string { return r.cursor.encode() }

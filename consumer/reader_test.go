@@ -8,10 +8,12 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/memvigil/memvigil/schemas"
+	"github.com/memvigil/memvigil/streams"
 	"github.com/memvigil/memvigil/topology"
 )
 
@@ -107,6 +109,47 @@ func TestNothingIsSkippedUnasked(t *testing.T) {
 	wantError(t, err, context.DeadlineExceeded, "")
 	go r.Close()
 	wantError(t, nextError(t, r), errClosed, "")
+}
+
+// switched is a log that is down while it has no topics.
+type switched struct {
+	topics
+	now atomic.Pointer[topics]
+}
+
+func (s *switched) Bounds(ctx context.Context, topic string, partition int) (start, end int64, err error) {
+	if l := s.now.Load(); l != nil {
+		return l.Bounds(ctx, topic, partition)
+	}
+	return 0, 0, streams.ErrUnavailable
+}
+
+func (s *switched) Fetch(ctx context.Context, topic string, partition int, offset int64, _ time.Duration) (streams.Batch, error) {
+	if l := s.now.Load(); l != nil {
+		return l.Fetch(ctx, topic, partition, offset, 10*time.Millisecond)
+	}
+	return streams.Batch{}, streams.ErrUnavailable
+}
+
+func TestALongOutageIsWaitedOutAndTheTopicIsCheckedAfterIt(t *testing.T) {
+	l, other := newTopics(t), newTopics(t)
+	other.put(topology.Verdicts, 0, verdict(0, 7), verdict(0, 8))
+	log := &switched{topics: l}
+	r := got(open(t.Context(), log, Config{}, Start))
+	defer r.Close()
+	down := func() {
+		log.now.Store(nil)
+		eventually(t, "the outage shows", func() bool { return r.lanes[0].outage.Load() != nil })
+		_, err := r.Next(within(t, time.Millisecond))
+		wantError(t, err, context.DeadlineExceeded, "during an outage")
+	}
+	down()
+	l.put(topology.Verdicts, 0, verdict(0, 0))
+	log.now.Store(&l)
+	wantNext(t, r, "0-0")
+	down()
+	log.now.Store(&other)
+	wantError(t, nextError(t, r), ErrOtherLog, "made anew")
 }
 
 func TestACursorThatDoesNotFitIsRefused(t *testing.T) {

@@ -132,6 +132,8 @@ func start(cfg config.Config, roles ...app.Role) pipeline {
 	return p
 }
 
+func (p pipeline) stop() { check(p.Stop()) }
+
 func (p pipeline) send(lines ...string) {
 	for _, line := range lines {
 		got(p.client.Send(context.Background(), got(schemas.ParseEvent([]byte(line)))))

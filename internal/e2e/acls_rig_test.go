@@ -18,6 +18,7 @@ import (
 
 const guardedConfiguration = `topic_prefix: m.
 partitions: 2
+json_verdicts: true
 kafka:
   brokers: [%s]
   tls: {ca: ca.pem}

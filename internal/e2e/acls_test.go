@@ -100,6 +100,13 @@ func (g *guarded) outsidersDoTheirWork() {
 	if err == nil || err.Error() != read.Error() {
 		g.t.Errorf("the consumer ended with %v", err)
 	}
+	eventually(g.t, "the consumer reads a verdict as JSON", func() error {
+		batch, err := consumer.Fetch(g.t.Context(), "m.verdicts.json", streams.PartitionOf("k", 2), 0, 0)
+		if len(batch.Records) == 0 {
+			return errors.Join(errors.New("there is none"), err)
+		}
+		return nil
+	})
 }
 
 func (g *guarded) nobodyOversteps() {
@@ -113,7 +120,7 @@ func (g *guarded) nobodyOversteps() {
 		"agent": "events changes control broadcast", "feed": "agents control events", "control": "events tokens",
 		"inbound-bots": "agents", "detector": "quarantine tokens plans broadcast", "reconciler": "verdicts answers tokens",
 		"ingest":   "verdicts answers quarantine agents",
-		"consumer": "agents changes compactions control broadcast events answers verdicts verdicts.info lineage quarantine actions plans feeds tokens seal dead-letters clock",
+		"consumer": "agents changes compactions control broadcast events answers verdicts verdicts.info verdicts.json notices lineage quarantine actions plans feeds tokens seal dead-letters clock",
 	} {
 		log := g.login(party)
 		for topic := range strings.FieldsSeq(topics) {

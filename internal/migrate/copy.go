@@ -19,7 +19,7 @@ var remade = []string{
 }
 
 // republished are left empty by a repartitioning, and the target's reconciler fills them.
-var republished = []string{topology.Notices, topology.VerdictsJSON, topology.VerdictsInfoJSON}
+var republished = []string{topology.VerdictsJSON, topology.VerdictsInfoJSON}
 
 // copyTopics copies records as they are stored, so it needs no secret.
 func (m *migration) copyTopics(ctx context.Context) error {

@@ -73,13 +73,13 @@ func (m *migration) carryOwn(ctx context.Context) error {
 	for _, topic := range inbound {
 		topics[groups.Inbound(topic)] = topic
 	}
+	for name := range m.from.cfg.Sinks {
+		topics[groups.Sink(name)] = topology.Notices
+	}
 	if !m.Repartitioned {
 		topics[topology.Reconciler.Name], topics[groups.Repairer] = topology.Verdicts, topology.Plans
 		for _, topic := range []string{topology.Verdicts, topology.VerdictsInfo} {
 			topics[groups.JSON(topic)] = topic
-		}
-		for name := range m.from.cfg.Sinks {
-			topics[groups.Sink(name)] = topology.Notices
 		}
 		for store := range m.from.cfg.Stores {
 			topics[groups.Lookups(store)] = topology.Events
