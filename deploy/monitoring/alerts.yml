@@ -4,14 +4,14 @@ groups:
     rules:
       # The last value holds through a restart, so that one incident pages once.
       - alert: MemvigilCriticalIncident
-        expr: max by (job) (last_over_time(memvigil_open_incidents{severity="critical"}[5m])) > 0
+        expr: max by (job) (last_over_time(memvigil_incidents_open{severity="critical"}[5m])) > 0
         for: 1m
         labels: {severity: critical}
         annotations:
           summary: Critical incidents are open. Run "memvigil incidents".
           runbook_url: https://github.com/memvigil/memvigil/blob/main/docs/operating/monitoring.md#incidents
       - alert: MemvigilIncidentLeftOpen
-        expr: max by (job) (last_over_time(memvigil_open_incidents{severity="warning"}[5m])) > 0
+        expr: max by (job) (last_over_time(memvigil_incidents_open{severity="warning"}[5m])) > 0
         for: 1h
         labels: {severity: warning}
         annotations:
@@ -20,7 +20,7 @@ groups:
       - alert: MemvigilIncidentsUnknown
         expr: |
           group by (job) (memvigil_role_ready{role="ingest"})
-          unless group by (job) (memvigil_open_incidents)
+          unless group by (job) (memvigil_incidents_open)
           unless on (job) max by (job) (memvigil_pipeline_ok{part="log"}) == 0
         for: 15m
         labels: {severity: critical}
@@ -35,10 +35,14 @@ groups:
           runbook_url: https://github.com/memvigil/memvigil/blob/main/docs/operating/monitoring.md#incidents
   - name: memvigil-coverage
     rules:
-      # No replica can vouch for the store. A dead log or detector has a page of its own.
+      # No replica can vouch for the store. (other) counts those that are not configured.
+      # A dead log or detector has a page of its own.
       - alert: MemvigilStoreBlind
         expr: |
-          max by (job, store) (memvigil_store_coverage{coverage!~"blind|unknown|standby"}) == 0
+          (
+            max by (job, store) (memvigil_store_coverage{store!="(other)", state!~"blind|unknown|standby"}) == 0
+            or min by (job, store) (memvigil_store_coverage{store="(other)", state="blind"}) > 0
+          )
           unless on (job) max by (job, part) (memvigil_pipeline_ok{part=~"log|detector"}) == 0
         for: 5m
         labels: {severity: critical}
@@ -46,11 +50,11 @@ groups:
           summary: Store {{ $labels.store }} is not watched. Run "memvigil status".
           runbook_url: https://github.com/memvigil/memvigil/blob/main/docs/operating/monitoring.md#coverage
       - alert: MemvigilStoreUnprotected
-        expr: max by (job, store, coverage) (last_over_time(memvigil_store_coverage{coverage=~"unprotected|no_feed|enrolling"}[5m])) == 1
+        expr: max by (job, store, state) (last_over_time(memvigil_store_coverage{state=~"unprotected|no_feed|enrolling"}[5m])) > 0
         for: 1h
         labels: {severity: warning}
         annotations:
-          summary: Store {{ $labels.store }} is {{ $labels.coverage }}, so tampering may raise nothing.
+          summary: Store {{ $labels.store }} is {{ $labels.state }}, so tampering may raise nothing.
           runbook_url: https://github.com/memvigil/memvigil/blob/main/docs/operating/monitoring.md#coverage
       - alert: MemvigilSlotGrowing
         expr: max by (job, store) (memvigil_store_slot_retained_bytes > 2 ^ 30)

@@ -7,11 +7,13 @@ tests:
     input_series:
       - &up {series: 'up{job="memvigil",instance="a"}', values: 1x70}
       - &ready {series: 'memvigil_role_ready{job="memvigil",instance="a",role="ingest"}', values: 1x70}
-      - &calm {series: 'memvigil_open_incidents{job="memvigil",instance="a",severity="info"}', values: 0x70}
+      - &calm {series: 'memvigil_incidents_open{job="memvigil",instance="a",severity="info"}', values: 0x70}
       - {series: 'up{job="memvigil",instance="b"}', values: 1x70}
-      - {series: 'memvigil_store_coverage{job="memvigil",instance="a",store="mem",coverage="watched"}', values: 1x70}
-      - {series: 'memvigil_store_coverage{job="memvigil",instance="b",store="mem",coverage="watched"}', values: 0x70}
-      - {series: 'memvigil_store_coverage{job="memvigil",instance="b",store="mem",coverage="standby"}', values: 1x70}
+      - {series: 'memvigil_store_coverage{job="memvigil",instance="a",store="mem",state="watched"}', values: 1x70}
+      - {series: 'memvigil_store_coverage{job="memvigil",instance="b",store="mem",state="watched"}', values: 0x70}
+      - {series: 'memvigil_store_coverage{job="memvigil",instance="b",store="mem",state="standby"}', values: 1x70}
+      - {series: 'memvigil_store_coverage{job="memvigil",instance="a",store="(other)",state="watched"}', values: 0x70}
+      - {series: 'memvigil_store_coverage{job="memvigil",instance="a",store="(other)",state="blind"}', values: 0x70}
       - {series: 'memvigil_role_ready{job="memvigil",instance="a",role="detector"}', values: 1x70}
       - {series: 'memvigil_role_ready{job="memvigil",instance="b",role="detector"}', values: 0x70}
       - {series: 'memvigil_store_slot_retained_bytes{job="memvigil",instance="a",store="mem"}', values: 1000x70}
@@ -29,8 +31,8 @@ tests:
     input_series:
       - {series: 'up{job="memvigil",instance="a"}', values: 1x9 0x2 1x57}
       - {series: 'memvigil_role_ready{job="memvigil",instance="a",role="ingest"}', values: 1x9 stale _x2 0 1x56}
-      - {series: 'memvigil_open_incidents{job="memvigil",instance="a",severity="critical"}', values: 0x9 stale _x3 0x56}
-      - {series: 'memvigil_store_coverage{job="memvigil",instance="a",store="mem",coverage="watched"}', values: 1x9 stale _x2 0 0 1x55}
+      - {series: 'memvigil_incidents_open{job="memvigil",instance="a",severity="critical"}', values: 0x9 stale _x3 0x56}
+      - {series: 'memvigil_store_coverage{job="memvigil",instance="a",store="mem",state="watched"}', values: 1x9 stale _x2 0 0 1x55}
       - {series: 'memvigil_pipeline_ok{job="memvigil",instance="a",part="detector"}', values: 1x9 stale _x2 0 1x56}
       - {series: 'memvigil_role_members{job="memvigil",instance="a",role="detector"}', values: 1x9 stale _x2 0 1x56}
       - {series: 'memvigil_ingest_requests_total{job="memvigil",instance="a",route="/v1/events",code="200"}', values: 0+100x9 stale _x2 0+100x57}
@@ -44,9 +46,9 @@ tests:
       - *ready
       - *calm
       - {series: 'up{job="memvigil",instance="old"}', values: 1x9 0 stale}
-      - {series: 'memvigil_store_coverage{job="memvigil",instance="old",store="mem",coverage="watched"}', values: 1x9 stale}
-      - {series: 'memvigil_store_coverage{job="memvigil",instance="a",store="mem",coverage="watched"}', values: _x8 0x4 1x57}
-      - {series: 'memvigil_store_coverage{job="memvigil",instance="a",store="mem",coverage="standby"}', values: _x8 1x4 0x57}
+      - {series: 'memvigil_store_coverage{job="memvigil",instance="old",store="mem",state="watched"}', values: 1x9 stale}
+      - {series: 'memvigil_store_coverage{job="memvigil",instance="a",store="mem",state="watched"}', values: _x8 0x4 1x57}
+      - {series: 'memvigil_store_coverage{job="memvigil",instance="a",store="mem",state="standby"}', values: _x8 1x4 0x57}
     promql_expr_test:
       - {eval_time: 70m, expr: 'count_over_time(ALERTS{alertstate="firing"}[2h])'}
   - name: an incident pages once for two replicas, stays through a restart, and ends
@@ -55,8 +57,8 @@ tests:
       - *up
       - *ready
       - *calm
-      - {series: 'memvigil_open_incidents{job="memvigil",instance="a",severity="critical"}', values: 0 0 1x7 stale _x2 1x6 0x9}
-      - {series: 'memvigil_open_incidents{job="memvigil",instance="b",severity="critical"}', values: 0 0 1x7 stale _x2 1x6 0x9}
+      - {series: 'memvigil_incidents_open{job="memvigil",instance="a",severity="critical"}', values: 0 0 1x7 stale _x2 1x6 0x9}
+      - {series: 'memvigil_incidents_open{job="memvigil",instance="b",severity="critical"}', values: 0 0 1x7 stale _x2 1x6 0x9}
     promql_expr_test:
       - eval_time: 2m
         expr: group without (alertstate, job) (ALERTS{alertstate="firing"})
@@ -82,7 +84,7 @@ tests:
       - *up
       - *ready
       - *calm
-      - {series: 'memvigil_open_incidents{job="memvigil",instance="a",severity="warning"}', values: 1x70}
+      - {series: 'memvigil_incidents_open{job="memvigil",instance="a",severity="warning"}', values: 1x70}
       - {series: 'memvigil_reconciler_steps_total{job="memvigil",instance="a",op="restore",outcome="escalated"}', values: 0x4 1x65}
       - {series: 'memvigil_reconciler_steps_total{job="memvigil",instance="a",op="restore",outcome="done"}', values: 0+1x70}
     promql_expr_test:
@@ -116,11 +118,11 @@ tests:
       - *up
       - *ready
       - *calm
-      - {series: 'memvigil_store_coverage{job="memvigil",instance="a",store="mem",coverage="blind"}', values: 1x20}
-      - {series: 'memvigil_store_coverage{job="memvigil",instance="a",store="mem",coverage="watched"}', values: 0x20}
-      - {series: 'memvigil_store_coverage{job="memvigil",instance="b",store="mem",coverage="standby"}', values: 1x20}
-      - {series: 'memvigil_store_coverage{job="memvigil",instance="a",store="other",coverage="standby"}', values: 1x20}
-      - {series: 'memvigil_store_coverage{job="memvigil",instance="a",store="other",coverage="watched"}', values: 0x20}
+      - {series: 'memvigil_store_coverage{job="memvigil",instance="a",store="mem",state="blind"}', values: 1x20}
+      - {series: 'memvigil_store_coverage{job="memvigil",instance="a",store="mem",state="watched"}', values: 0x20}
+      - {series: 'memvigil_store_coverage{job="memvigil",instance="b",store="mem",state="standby"}', values: 1x20}
+      - {series: 'memvigil_store_coverage{job="memvigil",instance="a",store="other",state="standby"}', values: 1x20}
+      - {series: 'memvigil_store_coverage{job="memvigil",instance="a",store="other",state="watched"}', values: 0x20}
     promql_expr_test:
       - eval_time: 4m
         expr: group without (alertstate, job) (ALERTS{alertstate="firing"})
@@ -130,15 +132,28 @@ tests:
         exp_samples:
           - {value: 1, labels: '{alertname="MemvigilStoreBlind", severity="critical", store="mem"}'}
           - {value: 1, labels: '{alertname="MemvigilStoreBlind", severity="critical", store="other"}'}
+  - name: one of the stores that are not configured is blind
+    interval: 1m
+    input_series:
+      - *up
+      - *ready
+      - *calm
+      - {series: 'memvigil_store_coverage{job="memvigil",instance="a",store="(other)",state="blind"}', values: 1x20}
+      - {series: 'memvigil_store_coverage{job="memvigil",instance="a",store="(other)",state="watched"}', values: 4x20}
+    promql_expr_test:
+      - eval_time: 5m
+        expr: group without (alertstate, job) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - {value: 1, labels: '{alertname="MemvigilStoreBlind", severity="critical", store="(other)"}'}
   - name: a store has no owner
     interval: 1m
     input_series:
       - *up
       - *ready
       - *calm
-      - {series: 'memvigil_store_coverage{job="memvigil",instance="a",store="mem",coverage="unprotected"}', values: 1x70}
-      - {series: 'memvigil_store_coverage{job="memvigil",instance="b",store="mem",coverage="unprotected"}', values: 1x70}
-      - {series: 'memvigil_store_coverage{job="memvigil",instance="a",store="mem",coverage="watched"}', values: 0x70}
+      - {series: 'memvigil_store_coverage{job="memvigil",instance="a",store="mem",state="unprotected"}', values: 1x70}
+      - {series: 'memvigil_store_coverage{job="memvigil",instance="b",store="mem",state="unprotected"}', values: 1x70}
+      - {series: 'memvigil_store_coverage{job="memvigil",instance="a",store="mem",state="watched"}', values: 0x70}
     promql_expr_test:
       - eval_time: 59m
         expr: group without (alertstate, job) (ALERTS{alertstate="firing"})
@@ -146,7 +161,7 @@ tests:
       - eval_time: 60m
         expr: group without (alertstate, job) (ALERTS{alertstate="firing"})
         exp_samples:
-          - {value: 1, labels: '{alertname="MemvigilStoreUnprotected", severity="warning", store="mem", coverage="unprotected"}'}
+          - {value: 1, labels: '{alertname="MemvigilStoreUnprotected", severity="warning", store="mem", state="unprotected"}'}
   - name: slots grow
     interval: 1m
     input_series:
@@ -222,8 +237,8 @@ tests:
       - {series: 'memvigil_pipeline_ok{job="memvigil",instance="a",part="detector"}', values: 0x20}
       - {series: 'memvigil_pipeline_ok{job="memvigil",instance="a",part="log"}', values: 1x20}
       - {series: 'memvigil_role_members{job="memvigil",instance="a",role="detector"}', values: 0x20}
-      - {series: 'memvigil_store_coverage{job="memvigil",instance="a",store="mem",coverage="blind"}', values: 1x20}
-      - {series: 'memvigil_store_coverage{job="memvigil",instance="a",store="mem",coverage="watched"}', values: 0x20}
+      - {series: 'memvigil_store_coverage{job="memvigil",instance="a",store="mem",state="blind"}', values: 1x20}
+      - {series: 'memvigil_store_coverage{job="memvigil",instance="a",store="mem",state="watched"}', values: 0x20}
     promql_expr_test:
       - eval_time: 4m
         expr: group without (alertstate, job) (ALERTS{alertstate="firing"})
@@ -255,8 +270,8 @@ tests:
       - *ready
       - {series: 'memvigil_pipeline_ok{job="memvigil",instance="a",part="log"}', values: 0x20}
       - {series: 'memvigil_pipeline_ok{job="memvigil",instance="a",part="detector"}', values: 0x20}
-      - {series: 'memvigil_store_coverage{job="memvigil",instance="a",store="mem",coverage="unknown"}', values: 1x20}
-      - {series: 'memvigil_store_coverage{job="memvigil",instance="a",store="mem",coverage="watched"}', values: 0x20}
+      - {series: 'memvigil_store_coverage{job="memvigil",instance="a",store="mem",state="unknown"}', values: 1x20}
+      - {series: 'memvigil_store_coverage{job="memvigil",instance="a",store="mem",state="watched"}', values: 0x20}
     promql_expr_test:
       - eval_time: 4m
         expr: group without (alertstate, job) (ALERTS{alertstate="firing"})

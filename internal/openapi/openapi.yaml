@@ -346,6 +346,7 @@ paths:
         - {$ref: "#/components/parameters/id"}
         - {$ref: "#/components/parameters/store"}
         - {$ref: "#/components/parameters/key"}
+        - {$ref: "#/components/parameters/limit"}
       responses:
         "200":
           description: "The items that it is at work on, or was the last to act on."
@@ -1695,6 +1696,7 @@ components:
         incident: {type: string}
         state: {$ref: "#/components/schemas/ItemState"}
         text: {type: string}
+        evidence: {type: object, additionalProperties: true, description: The verdict's.}
     TimelineEntry:
       type: object
       required: [at, type, text, kind]
@@ -1738,7 +1740,7 @@ components:
     Story:
       description: All that is known of one key.
       type: object
-      required: [store, key, at, state, summary, mode, coverage, gaps, open, timeline, readers, cuts, next]
+      required: [store, key, at, state, summary, mode, coverage, gaps, open, incidents, timeline, readers, cuts, next]
       properties:
         store: {type: string}
         key: {type: string}
@@ -1749,6 +1751,7 @@ components:
         coverage: {$ref: "#/components/schemas/Coverage"}
         gaps: {type: array, items: {$ref: "#/components/schemas/Gap"}}
         open: {type: array, items: {$ref: "#/components/schemas/OpenFinding"}}
+        incidents: {type: array, items: {type: string}}
         timeline: {type: array, items: {$ref: "#/components/schemas/TimelineEntry"}}
         readers: {type: array, items: {$ref: "#/components/schemas/Reader"}}
         cuts: {type: array, items: {type: string}, description: What was left out.}
