@@ -1,6 +1,8 @@
 package backup
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"io"
 	"io/fs"
@@ -44,13 +46,15 @@ func Carry(name, from, to string) error {
 
 // Clone copies a closed Pebble database, so that opening it leaves the original
 // untouched. Tables never change, so on one file system they take no room.
-func Clone(from, to string) error {
+func Clone(from, to string) error { return clone(context.Background(), from, to) }
+
+func clone(ctx context.Context, from, to string) error {
 	entries, err := os.ReadDir(from)
 	if err == nil {
 		err = os.MkdirAll(to, 0o700)
 	}
 	for _, entry := range entries {
-		if err != nil {
+		if err = cmp.Or(err, ctx.Err()); err != nil {
 			break
 		}
 		original, clone := filepath.Join(from, entry.Name()), filepath.Join(to, entry.Name())

@@ -2,23 +2,16 @@ package replay
 
 import (
 	"errors"
-	"path/filepath"
-	"strconv"
 
-	"github.com/memvigil/memvigil/internal/detect"
 	"github.com/memvigil/memvigil/schemas"
-	"github.com/memvigil/memvigil/state"
 	"github.com/memvigil/memvigil/streams"
 	"github.com/memvigil/memvigil/topology"
 )
 
-// commitEvery is how many events of a partition share one commit.
-const commitEvery = 2048
-
 // Pipeline plays the log's part for the detectors of every partition. Before
 // it takes the next event, it has done all that the last one made due.
 type Pipeline struct {
-	partitions []*partition
+	partitions []*Partition
 	emit       func(schemas.Message) error
 	clock      schemas.Time
 	seq        int64
@@ -27,28 +20,19 @@ type Pipeline struct {
 
 	// Record, if it is set, gets each input as its partition's log would hold it, and all that it caused.
 	Record func(partition int, input schemas.Message, outputs []schemas.Message) error
-}
-
-type partition struct {
-	state  *state.Store
-	rules  *detect.Partition
-	next   int64
-	number int
+	// Stop, if it is set, is asked all along, since one event may set off a long sweep. Its error ends the work.
+	Stop func() error
 }
 
 // Open returns a pipeline with its state in dir, which gives emit each verdict and answer.
 func Open(dir string, partitions int, emit func(schemas.Message) error) (*Pipeline, error) {
 	p := &Pipeline{emit: emit}
 	for n := range partitions {
-		store, err := state.Open(filepath.Join(dir, strconv.Itoa(n)), state.Identity{Log: "replay", Partition: n, Partitions: partitions})
+		part, err := OpenPartition(dir, n, partitions)
 		if err != nil {
 			return nil, errors.Join(err, p.Close())
 		}
-		part := &partition{state: store, next: store.Next(), number: n}
 		p.partitions = append(p.partitions, part)
-		if part.rules, err = detect.Open(store, n, partitions); err != nil {
-			return nil, errors.Join(err, p.Close())
-		}
 	}
 	return p, nil
 }
@@ -56,7 +40,7 @@ func Open(dir string, partitions int, emit func(schemas.Message) error) (*Pipeli
 // Close drops the state that has not been committed.
 func (p *Pipeline) Close() (err error) {
 	for _, part := range p.partitions {
-		err = errors.Join(err, part.state.Close())
+		err = errors.Join(err, part.Close())
 	}
 	return err
 }
@@ -88,6 +72,17 @@ func (p *Pipeline) Place(e *schemas.Event) error {
 	return p.Advance(p.clock)
 }
 
+// Clock is the time that the pipeline has reached.
+func (p *Pipeline) Clock() schemas.Time { return p.clock }
+
+// Deliver applies feedback that was sent before the pipeline took its state over.
+func (p *Pipeline) Deliver(f schemas.Feedback) error {
+	// Under its own number it would be dropped, as older than what its sender has sent since.
+	f.Origin.Partition += int32(len(p.partitions))
+	p.feedback = append(p.feedback, &f)
+	return p.Advance(p.clock)
+}
+
 // Advance moves the clock on to t, with a tick wherever and whenever a live
 // worker would have appended one.
 func (p *Pipeline) Advance(t schemas.Time) error {
@@ -110,12 +105,12 @@ func (p *Pipeline) Advance(t schemas.Time) error {
 }
 
 // due returns the partitions whose work is the first to be due by limit, and when.
-func (p *Pipeline) due(limit schemas.Time) (first []*partition, at schemas.Time) {
+func (p *Pipeline) due(limit schemas.Time) (first []*Partition, at schemas.Time) {
 	at = limit
 	for _, part := range p.partitions {
 		switch wake, ok := part.rules.Wake(); {
 		case ok && wake < at:
-			first, at = []*partition{part}, wake
+			first, at = []*Partition{part}, wake
 		case ok && wake == at:
 			first = append(first, part)
 		}
@@ -135,16 +130,25 @@ func (p *Pipeline) deliver() error {
 	return nil
 }
 
-func (p *Pipeline) apply(part *partition, input schemas.Message) error {
-	outputs, err := part.rules.Apply(input, part.next)
-	if err = errors.Join(err, part.state.Err()); err != nil {
+func (p *Pipeline) apply(part *Partition, input schemas.Message) error {
+	if p.Record == nil {
+		return part.Apply(input, part.next, p.take)
+	}
+	var all []schemas.Message
+	err := part.Apply(input, part.next, func(outputs []schemas.Message) error {
+		all = append(all, outputs...)
+		return nil
+	})
+	if err == nil {
+		err = p.Record(part.number, input, all)
+	}
+	if err != nil {
 		return err
 	}
-	if p.Record != nil {
-		if err := p.Record(part.number, input, outputs); err != nil {
-			return err
-		}
-	}
+	return p.take(all)
+}
+
+func (p *Pipeline) take(outputs []schemas.Message) error {
 	for _, output := range outputs {
 		switch o := output.(type) {
 		case *schemas.Feedback:
@@ -155,8 +159,8 @@ func (p *Pipeline) apply(part *partition, input schemas.Message) error {
 			}
 		}
 	}
-	if part.next++; part.next%commitEvery != 0 {
-		return nil
+	if p.Stop != nil {
+		return p.Stop()
 	}
-	return errors.Join(part.rules.Flush(), part.state.Commit(part.next))
+	return nil
 }

@@ -1,0 +1,65 @@
+package replay
+
+import (
+	"errors"
+	"path/filepath"
+	"strconv"
+
+	"github.com/memvigil/memvigil/internal/detect"
+	"github.com/memvigil/memvigil/schemas"
+	"github.com/memvigil/memvigil/state"
+)
+
+// commitEvery is how many inputs of a partition share one commit.
+const commitEvery = 2048
+
+// Partition is one partition's rules, on scratch state.
+type Partition struct {
+	state  *state.Store
+	rules  *detect.Partition
+	next   int64
+	number int
+	// unsaved counts the inputs since the last commit.
+	unsaved int
+}
+
+// Folder is where one of count partitions keeps its state under dir, and the identity that it has there.
+func Folder(dir string, number, count int) (string, state.Identity) {
+	return filepath.Join(dir, strconv.Itoa(number)), state.Identity{Log: "replay", Partition: number, Partitions: count}
+}
+
+// OpenPartition goes on from the state under dir, if there is any.
+func OpenPartition(dir string, number, count int) (*Partition, error) {
+	store, err := state.Open(Folder(dir, number, count))
+	if err != nil {
+		return nil, err
+	}
+	rules, err := detect.Open(store, number, count)
+	if err != nil {
+		return nil, errors.Join(err, store.Close())
+	}
+	return &Partition{state: store, rules: rules, next: store.Next(), number: number}, nil
+}
+
+// Apply judges the input at an offset. It gives take the outputs, in parts if there are many.
+func (p *Partition) Apply(input schemas.Message, offset int64, take func([]schemas.Message) error) error {
+	p.rules.Spill = take
+	outputs, err := p.rules.Apply(input, offset)
+	if err = errors.Join(err, p.state.Err()); err == nil {
+		err = take(outputs)
+	}
+	p.next = offset + 1
+	if p.unsaved++; err != nil || p.unsaved < commitEvery {
+		return err
+	}
+	return p.Commit()
+}
+
+// Commit keeps all that has been applied.
+func (p *Partition) Commit() error {
+	p.unsaved = 0
+	return errors.Join(p.rules.Flush(), p.state.Commit(p.next))
+}
+
+// Close drops the state that has not been committed.
+func (p *Partition) Close() error { return p.state.Close() }
