@@ -35,6 +35,8 @@ type book struct {
 	// open is nil while there is a fault.
 	open  *incident.Book
 	fault error
+
+	recounts recounts
 }
 
 func (b *book) run(ctx context.Context) error {

@@ -3,17 +3,19 @@ package ingest
 import (
 	"cmp"
 	"context"
+	"encoding/binary"
 	"errors"
-	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 
 	"github.com/memvigil/memvigil/internal/incident"
 	"github.com/memvigil/memvigil/internal/ingest/access"
 )
 
 var (
-	incidentsParameters = []string{"all", "store", "since", "limit"}
-	incidentParameters  = []string{"store", "key", "limit"}
+	incidentsParameters = []string{"all", "store", "since", "q", "order", "cursor", "limit"}
+	incidentParameters  = []string{"store", "key", "q", "order", "cursor", "limit"}
 )
 
 func (r *Role) getIncidents(w http.ResponseWriter, req *http.Request, grant access.Grant) *refusal {
@@ -22,27 +24,65 @@ func (r *Role) getIncidents(w http.ResponseWriter, req *http.Request, grant acce
 		return refused
 	}
 	defer leave()
+	p, refused := pageOf(&q, orderOldest, orderNewest)
+	pass := incident.Pass{Newest: p.order == orderNewest, Ended: q.all}
+	if refused == nil && p.after != nil {
+		var size int
+		if pass.After, size = binary.Uvarint(p.after); size != len(p.after) || pass.After == 0 {
+			refused = badCursor()
+		}
+	}
+	if refused != nil {
+		return refused
+	}
 	ctx, s, end := req.Context(), newStream(r, w, q), EndLine{Type: LineEnd}
 	s.run(ctx, func() error {
-		err := r.book.eachIncident(ctx, func(inc *incident.Incident) error {
-			if (inc.Ended != 0 && !q.all) || inc.Last < q.filter.Since {
-				return nil
-			}
-			line, err := r.describe(ctx, inc, grant)
-			if err != nil || line == nil || (q.filter.Store != "" && line.Stores[q.filter.Store] == 0) {
-				return err
+		var last uint64
+		err := r.eachMatch(ctx, s, q, grant, pass, func(line *IncidentLine) error {
+			if p.size > 0 && end.Count == p.size {
+				end.Next = p.cursor(binary.AppendUvarint(nil, last))
+				return errEnough
 			}
 			if end.Count++; end.Count > s.room {
 				return nil
 			}
+			last = line.Number()
 			return writeAll(s, line)
 		})
-		if err != nil {
+		if err != nil && !errors.Is(err, errEnough) {
 			return err
 		}
 		return writeAll(s, end)
 	})
 	return nil
+}
+
+// eachMatch searches only what the grant is shown, so that a match tells nothing of the rest.
+func (r *Role) eachMatch(ctx context.Context, s *stream, q query, grant access.Grant, pass incident.Pass, each func(*IncidentLine) error) error {
+	search := scope{grant: grant, store: q.filter.Store}.search(q.text)
+	for !pass.Done {
+		found, err := ask(r.book, func(open *incident.Book) ([]incident.Candidate, error) { return open.Find(search, &pass) })
+		if err = cmp.Or(err, ctx.Err(), writeAll[EndLine](s)); err != nil {
+			return err
+		}
+		for _, c := range found {
+			if c.Last < q.filter.Since || (!c.Named && !mentions(c.Incident, search)) {
+				continue
+			}
+			line, err := r.describe(ctx, c.Incident, grant)
+			if line != nil && err == nil && (c.Named || mentions(&line.Incident, search)) {
+				err = each(line)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func mentions(inc *incident.Incident, search *incident.Search) bool {
+	return search.In(inc.ID, inc.Cause.Kind, inc.Cause.Store, inc.Cause.Name) || search.In(slices.Collect(maps.Keys(inc.Kinds))...)
 }
 
 func (r *Role) getIncident(w http.ResponseWriter, req *http.Request, grant access.Grant) *refusal {
@@ -51,6 +91,10 @@ func (r *Role) getIncident(w http.ResponseWriter, req *http.Request, grant acces
 		return refused
 	}
 	defer leave()
+	p, refused := pageOf(&q, orderKey, orderNewest)
+	if refused != nil {
+		return refused
+	}
 	ctx := req.Context()
 	line, refused := r.findIncident(ctx, req.PathValue("id"), grant)
 	if refused == nil {
@@ -59,12 +103,15 @@ func (r *Role) getIncident(w http.ResponseWriter, req *http.Request, grant acces
 	if refused != nil {
 		return refused
 	}
-	s := newStream(r, w, q)
+	s, search := newStream(r, w, q), scope{grant, q.filter.Store, q.filter.Key}.search(q.text)
 	s.run(ctx, func() error {
 		if err := writeAll(s, line); err != nil {
 			return err
 		}
-		return r.sendItems(ctx, s, line.ID, scope{grant, q.filter.Store, q.filter.Key})
+		if p.size > 0 {
+			return r.sendItemPage(ctx, s, &line.Incident, search, p)
+		}
+		return r.sendItems(ctx, s, &line.Incident, search)
 	})
 	return nil
 }
@@ -103,70 +150,4 @@ func (r *Role) within(ctx context.Context, await func(context.Context) error) *r
 		return unavailable(err)
 	}
 	return nil
-}
-
-// findIncident does not tell an incident outside the grant from one that there never was.
-func (r *Role) findIncident(ctx context.Context, id string, grant access.Grant) (line *IncidentLine, _ *refusal) {
-	inc, err := r.book.incident(id)
-	if inc != nil {
-		line, err = r.describe(ctx, inc, grant)
-	}
-	switch {
-	case err != nil:
-		return nil, unavailable(err)
-	case line == nil:
-		return nil, refuse(http.StatusNotFound, fmt.Sprintf("there is no incident %.64q", id))
-	}
-	return line, nil
-}
-
-// describe returns nil if the grant sees nothing of the incident.
-func (r *Role) describe(ctx context.Context, inc *incident.Incident, grant access.Grant) (*IncidentLine, error) {
-	line := &IncidentLine{Type: LineIncident, Incident: *inc, Modes: map[string]string{}}
-	whole := grant.CoversKey("")
-	for store := range inc.Stores {
-		whole = whole && grant.CoversStore(store)
-	}
-	if !whole {
-		if err := r.recount(ctx, line, grant); err != nil || len(line.Stores) == 0 {
-			return nil, err
-		}
-	}
-	var errs error
-	for store := range line.Stores {
-		policy, err := r.book.policy(store)
-		line.Modes[store], errs = cmp.Or(policy.Mode, "quarantine"), errors.Join(errs, err)
-	}
-	return line, errs
-}
-
-// recount sums up only the items that the grant sees.
-func (r *Role) recount(ctx context.Context, line *IncidentLine, grant access.Grant) error {
-	line.Stores, line.States, line.Plan, line.Kinds = map[string]int{}, map[string]int{}, map[string]int{}, map[string]int{}
-	if !grant.CoversStore(line.Cause.Store) {
-		line.Cause.Store = ""
-	}
-	return r.book.eachPage(ctx, line.ID, func(items []*incident.Item) error {
-		for _, item := range items {
-			if grant.Sees(item.Store, item.Key) {
-				line.count(item)
-			} else {
-				line.Hidden++
-			}
-		}
-		return nil
-	})
-}
-
-func (l *IncidentLine) count(item *incident.Item) {
-	l.Stores[item.Store]++
-	if l.States[item.State]++; !incident.Ended(item.State) {
-		l.Plan[item.Plan]++
-	}
-	for _, f := range item.Findings {
-		if f.Reason != "" {
-			f.Kind += "/" + f.Reason
-		}
-		l.Kinds[f.Kind]++
-	}
 }

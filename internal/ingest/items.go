@@ -31,11 +31,39 @@ func (s scope) shows(item *incident.Item) bool {
 	return s.has(item) && s.grant.Sees(item.Store, item.Key)
 }
 
+func (s scope) search(text string) *incident.Search {
+	search := &incident.Search{Text: text}
+	if s.grant.Bound() || s.store != "" || s.key != "" {
+		search.Within = func(t incident.Target) bool { return s.shows(&incident.Item{Target: t}) }
+	}
+	return search
+}
+
+// sendItemPage names the readers of each item, and not those of the whole incident.
+func (r *Role) sendItemPage(ctx context.Context, s *stream, inc *incident.Incident, search *incident.Search, p page) error {
+	items, places, err := r.book.findItems(ctx, inc, search, p.order, p.after, p.size+1)
+	if err != nil {
+		return err
+	}
+	end := EndLine{Type: LineEnd, Count: min(len(items), p.size)}
+	if len(items) > p.size {
+		end.Next = p.cursor(places[p.size-1])
+	}
+	lines, err := newAudience().add(r.view, items[:end.Count])
+	if err == nil {
+		err = writeAll(s, lines...)
+	}
+	if err != nil {
+		return err
+	}
+	return writeAll(s, end)
+}
+
 // sendItems goes over all of the items, whatever the limit, so that the readers are those of the whole.
-func (r *Role) sendItems(ctx context.Context, s *stream, id string, in scope) error {
-	all := audience{readers: map[string]*ServedLine{}, lastItem: map[string]int{}, end: EndLine{Type: LineEnd}}
-	err := r.book.eachPage(ctx, id, func(items []*incident.Item) error {
-		lines, err := all.add(r.view, slices.DeleteFunc(items, func(item *incident.Item) bool { return !in.shows(item) }))
+func (r *Role) sendItems(ctx context.Context, s *stream, inc *incident.Incident, search *incident.Search) error {
+	all := newAudience()
+	err := r.book.eachFound(ctx, inc, search, func(items []*incident.Item) error {
+		lines, err := all.add(r.view, items)
 		if err != nil {
 			return err
 		}
@@ -60,6 +88,10 @@ type audience struct {
 	// lastItem numbers, from 1, the last item that each reader was counted for.
 	lastItem map[string]int
 	end      EndLine
+}
+
+func newAudience() *audience {
+	return &audience{readers: map[string]*ServedLine{}, lastItem: map[string]int{}, end: EndLine{Type: LineEnd}}
 }
 
 func (a *audience) add(from *view.View, items []*incident.Item) ([]ItemLine, error) {

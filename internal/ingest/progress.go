@@ -9,7 +9,7 @@ import (
 	"github.com/memvigil/memvigil/internal/ingest/access"
 )
 
-var requestItemsParameters = []string{"store", "key"}
+var requestItemsParameters = []string{"store", "key", "limit"}
 
 func (r *Role) getProgress(w http.ResponseWriter, req *http.Request, grant access.Grant) *refusal {
 	_, progress, refused := r.openRequest(req, grant, nil)
@@ -43,6 +43,8 @@ func (r *Role) getRequestItems(w http.ResponseWriter, req *http.Request, grant a
 			}
 		}
 		end.Count += len(lines)
+		lines = lines[:min(len(lines), s.room)]
+		s.room -= len(lines)
 		return writeAll(s, lines...)
 	}
 	s.run(ctx, func() error {

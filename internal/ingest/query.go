@@ -42,6 +42,8 @@ type query struct {
 
 	// all lists the incidents that have ended too.
 	all bool
+	// text and order are for searches of the incidents and their items.
+	text, order string
 }
 
 // parseQuery refuses whatever it would have to ignore or hide, since the caller
@@ -102,6 +104,12 @@ func (q *query) set(name string, values []string) (err error) {
 		if q.all, err = strconv.ParseBool(value); err != nil {
 			return errors.New("must be true or false")
 		}
+	case "q":
+		if q.text = value; len(value) > schemas.MaxKeyBytes {
+			return fmt.Errorf("must be at most %d bytes", schemas.MaxKeyBytes)
+		}
+	case "order":
+		q.order = value
 	case "cursor":
 		q.cursor = value
 	case "limit":

@@ -3,6 +3,7 @@ package ingest
 import (
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/memvigil/memvigil/internal/ingest/access"
 )
@@ -25,14 +26,28 @@ func (r *Role) getWhoami(w http.ResponseWriter, req *http.Request, grant access.
 	if req.URL.RawQuery != "" {
 		return refuse(http.StatusBadRequest, "this route takes no parameters")
 	}
-	login, refused := r.gate.login(req)
+	name, refused := r.gate.name(req)
 	if refused != nil {
 		return refused
 	}
 	writeJSON(w, http.StatusOK, Whoami{
-		Name:   login.Name,
+		Name:   name,
 		Roles:  slices.DeleteFunc(slices.Clone(everyone), func(role string) bool { return !grant.Has(role) }),
 		Stores: append([]string{}, grant.Stores()...), Prefixes: append([]string{}, grant.Prefixes()...),
 	})
 	return nil
+}
+
+// name is for a request that has been let in. Another login would count twice against its rate.
+func (g *gate) name(req *http.Request) (string, *refusal) {
+	_, token, _ := strings.Cut(req.Header.Get("Authorization"), " ")
+	token = strings.TrimSpace(token)
+	if name := g.keyring.Name(token); name != "" {
+		return name, nil
+	}
+	login, err := g.registry.Login(req.Context(), token)
+	if err != nil {
+		return "", g.turnAway(err)
+	}
+	return login.Name, nil
 }
