@@ -16,6 +16,9 @@ import (
 // stores must be named before the pipeline starts, since the reconciler calls only configured addresses.
 var stores = []string{"mem", "notes", "log", "rollup", "embeddings", "cache", "wal", "index"}
 
+// openStores are those of the incidents that are left open.
+var openStores = []string{"billing", "support", "chat", "digest", "vectors", "facts", "journal", "search"}
+
 // callbacks is the user's side of a repair: a server on loopback, with a path for each store.
 type callbacks struct {
 	*http.Server
@@ -23,7 +26,7 @@ type callbacks struct {
 	secret string
 }
 
-func startCallbacks(dir string, cfg *config.Config) (*callbacks, error) {
+func startCallbacks(dir string, stores []string, cfg *config.Config) (*callbacks, error) {
 	c := &callbacks{mux: http.NewServeMux(), secret: "whsec_" + base64.StdEncoding.EncodeToString([]byte(rand.Text()))}
 	secretFile := filepath.Join(dir, "callback.secret")
 	if err := os.WriteFile(secretFile, []byte(c.secret), 0o600); err != nil {

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/memvigil/memvigil/client"
@@ -21,47 +22,88 @@ import (
 // maxStoryTime ends a story that waits for a verdict which does not come.
 const maxStoryTime = time.Minute
 
-// Run starts all three roles on a scratch embedded log and vault, and tells the stories on w.
+// vaultRetention outlasts a demo that is left open over a weekend.
+const vaultRetention = 7 * 24 * time.Hour
+
+// Loopback is a free port that only this machine can reach.
+const Loopback = "127.0.0.1:0"
+
+// Scene is all three roles on a scratch embedded log and vault.
+type Scene struct {
+	// URL is the server's, and Token its admin token.
+	URL, Token string
+
+	pipeline *app.App
+	stage    stage
+	closers  []func() error
+}
+
+// Run tells the stories on w.
 func Run(ctx context.Context, w io.Writer) (err error) {
+	scene := &Scene{}
+	defer func() { err = errors.Join(err, scene.Close()) }()
+	if err := scene.start(ctx, Loopback, stores); err != nil {
+		return err
+	}
+	return scene.tell(ctx, w, stories...)
+}
+
+var stories = []func(*stage){ledgerStory, provenanceStory, witnessStory, generationStory}
+
+// Close stops everything, and deletes the scratch folder.
+func (c *Scene) Close() (err error) {
+	for _, stop := range slices.Backward(c.closers) {
+		err = errors.Join(err, stop())
+	}
+	c.closers = nil
+	return err
+}
+
+func (c *Scene) atClose(stop func() error) { c.closers = append(c.closers, stop) }
+
+func (c *Scene) start(ctx context.Context, listen string, stores []string) error {
 	dir, err := os.MkdirTemp("", "memvigil-demo-")
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	c.atClose(func() error { return os.RemoveAll(dir) })
 
 	cfg := config.Default()
-	cfg.Data, cfg.Listen, cfg.Partitions = filepath.Join(dir, "data"), "127.0.0.1:0", 4
-	cfg.Vault = &config.Vault{Dir: filepath.Join(dir, "vault"), KeyFile: filepath.Join(dir, "vault.key"), Retention: time.Hour}
+	cfg.Data, cfg.Listen, cfg.Partitions = filepath.Join(dir, "data"), listen, 4
+	cfg.Vault = &config.Vault{Dir: filepath.Join(dir, "vault"), KeyFile: filepath.Join(dir, "vault.key"), Retention: vaultRetention}
 	if err := vault.Init(*cfg.Vault); err != nil {
 		return err
 	}
-	callbacks, err := startCallbacks(dir, &cfg)
+	callbacks, err := startCallbacks(dir, stores, &cfg)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, callbacks.Close()) }()
-	pipeline, err := app.Start(ctx, cfg, app.All()...)
-	if err != nil {
+	c.atClose(callbacks.Close)
+	if c.pipeline, err = app.Start(ctx, cfg, app.All()...); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, pipeline.Stop()) }()
-	return tellAll(ctx, pipeline, stage{out: w, dir: dir, callbacks: callbacks})
+	c.atClose(c.pipeline.Stop)
+	c.stage = stage{dir: dir, callbacks: callbacks, atClose: c.atClose}
+	return c.connect(ctx)
 }
 
-func tellAll(ctx context.Context, pipeline *app.App, s stage) error {
-	if err := pipeline.WaitReady(ctx); err != nil {
+func (c *Scene) connect(ctx context.Context) (err error) {
+	if err := c.pipeline.WaitReady(ctx); err != nil {
 		return err
 	}
-	token, err := pipeline.AdminToken()
-	if err != nil {
+	c.URL = c.pipeline.URL()
+	if c.Token, err = c.pipeline.AdminToken(); err != nil {
 		return err
 	}
-	s.desk = desk.Desk{URL: pipeline.URL(), Token: token}
-	if s.client, err = client.New(pipeline.URL(), token); err != nil {
-		return err
-	}
-	for _, story := range []func(*stage){ledgerStory, provenanceStory, witnessStory, generationStory} {
-		if err := tell(ctx, s, story); err != nil {
+	c.stage.desk = desk.Desk{URL: c.URL, Token: c.Token}
+	c.stage.client, err = client.New(c.URL, c.Token)
+	return err
+}
+
+func (c *Scene) tell(ctx context.Context, w io.Writer, stories ...func(*stage)) error {
+	c.stage.out = w
+	for _, story := range stories {
+		if err := tell(ctx, c.stage, story); err != nil {
 			return fmt.Errorf("demo: %w", err)
 		}
 	}

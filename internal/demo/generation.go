@@ -19,23 +19,12 @@ const (
 )
 
 func generationStory(s *stage) {
-	s.declare("wal", schemas.Settings{})
-	s.declare("index", schemas.Settings{IndexOf: new("wal")})
 	compaction, interrupt := context.WithCancel(s.ctx)
 	defer interrupt()
-	store, err := logstore.Open(filepath.Join(s.dir, "wal"), logstore.Config{
-		Log: "wal", Index: "index", Sink: s.sink(interrupt), Heartbeat: settle,
-	})
-	if s.must(err); err != nil {
+	store := s.logStore("wal", "index", interrupt)
+	if store == nil {
 		return
 	}
-	defer func() { s.must(store.Close()) }()
-	handler, err := store.Handler(s.callbacks.secret)
-	if s.must(err); err != nil {
-		return
-	}
-	s.callbacks.mux.Handle("/wal", handler)
-	s.callbacks.mux.Handle("/index", handler)
 	segment := logstore.SegmentOf(wire)
 	compare := func() {
 		s.naive("index vs log", s.compareIndex(store))
@@ -56,6 +45,24 @@ func generationStory(s *stage) {
 	s.say("  2. Nobody resumes the compaction, but the stores are put in repair mode.")
 	s.automate()
 	compare()
+}
+
+// logStore opens a log and its index, which call started once a compaction has. It returns nil after an error.
+func (s *stage) logStore(log, index string, started func()) *logstore.Store {
+	s.declare(log, schemas.Settings{})
+	s.declare(index, schemas.Settings{IndexOf: &log})
+	store, err := logstore.Open(filepath.Join(s.dir, log), logstore.Config{Log: log, Index: index, Sink: s.sink(started), Heartbeat: settle})
+	if s.must(err); err != nil {
+		return nil
+	}
+	s.atClose(store.Close)
+	handler, err := store.Handler(s.callbacks.secret)
+	if s.must(err); err != nil {
+		return nil
+	}
+	s.callbacks.mux.Handle("/"+log, handler)
+	s.callbacks.mux.Handle("/"+index, handler)
+	return store
 }
 
 // sink publishes over HTTP, and calls started once a compaction has.

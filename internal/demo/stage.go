@@ -24,6 +24,8 @@ type stage struct {
 	client    *client.Client
 	desk      desk.Desk
 	callbacks *callbacks
+	// atClose takes what must outlive the story.
+	atClose func(stop func() error)
 	// stores are this story's, and told holds their verdicts already printed.
 	stores []string
 	told   map[string]bool

@@ -16,12 +16,13 @@ const fact = "city"
 // group is stores that hold one fact, each in its own words, and report their changes.
 type group struct {
 	*stage
+	name    string
 	disks   map[string]files
 	parents map[string]string
 }
 
 func witnessStory(s *stage) {
-	g := group{s, map[string]files{}, map[string]string{}}
+	g := group{s, "profile", map[string]files{}, map[string]string{}}
 	g.add("log", "")
 	g.add("rollup", "log")
 	g.add("embeddings", "rollup")
@@ -48,7 +49,7 @@ func witnessStory(s *stage) {
 
 func (g group) add(store, parent string) {
 	g.disks[store], g.parents[store] = g.files(store), parent
-	settings := schemas.Settings{Group: new("profile")}
+	settings := schemas.Settings{Group: new(g.name)}
 	if parent != "" {
 		settings.DerivedFrom = &[]string{parent}
 	}

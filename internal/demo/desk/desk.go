@@ -32,7 +32,12 @@ func (d Desk) Items(ctx context.Context, id string) ([]incident.Item, error) {
 
 // Approve returns once the approval is logged.
 func (d Desk) Approve(ctx context.Context, id string) error {
-	body, err := json.Marshal(ingest.Ask{Op: incident.AskRepair, Incident: id})
+	return d.Ask(ctx, ingest.Ask{Op: incident.AskRepair, Incident: id})
+}
+
+// Ask returns once the request is logged.
+func (d Desk) Ask(ctx context.Context, ask ingest.Ask) error {
+	body, err := json.Marshal(ask)
 	if err == nil {
 		_, err = d.call(ctx, http.MethodPost, "/v1/requests", body)
 	}
