@@ -2,6 +2,7 @@ package manual
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"sync"
@@ -21,6 +22,9 @@ var (
 
 // The end-to-end tests build the same programs there, so only the first of us links them.
 var binaries = sync.OnceValue(func() string {
+	for _, program := range programs {
+		must(os.ReadFile(filepath.Join(repository, "cmd", program, "main.go"))) // so that a change voids a cached result
+	}
 	dir := filepath.Join(repository, "bin", "e2e")
 	out, err := exec.Command("go", "build", "-buildvcs=false", "-o", dir+string(filepath.Separator), "../../cmd/...").CombinedOutput()
 	if err != nil {

@@ -29,7 +29,8 @@ func TestCommandsRun(t *testing.T) {
 	binaries()
 	var running errgroup.Group
 	running.SetLimit(pagesAtOnce)
-	for _, p := range pages() {
+	// The runbook is the last page, and takes longest.
+	for _, p := range slices.Backward(pages()) {
 		script, err := loadScript(p)
 		if err != nil {
 			t.Error(err)
@@ -53,7 +54,7 @@ func (s *site) follow(p *page, script *script) error {
 	}
 	s.furnish(p, script)
 	text = s.localise(text)
-	s.save(s.root+"/page.sh", fmt.Sprintf(". %q\n. %q\n%s", must(filepath.Abs("testdata/run.sh")), must(filepath.Abs("testdata/lib.sh")), text))
+	s.save(s.root+"/page.sh", string(must(os.ReadFile("testdata/run.sh")))+string(must(os.ReadFile("testdata/lib.sh")))+text)
 	if err := s.shell(s.environment(text)); err != nil {
 		line, _ := strconv.Atoi(strings.TrimSpace(s.last("line", 1)))
 		where := p.path + ": the set-up"

@@ -42,7 +42,6 @@ _at() {
 	OUT=$RUN/$1.out
 	echo "$1" >"$RUN/line"
 	: >>"$OUT"
-	trap - ERR
 	trap 'case $- in *e*) fail "a hook failed at: $BASH_COMMAND" ;; esac' ERR
 }
 
