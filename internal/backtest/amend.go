@@ -40,14 +40,11 @@ func (r *run) amender() (*amender, error) {
 	return a, nil
 }
 
-// due returns the distrusts that were given by now. The first events begin the clock.
-func (a *amender) due(now schemas.Time, first bool) (events []*schemas.Event) {
+// due returns the distrusts that were given by now, none of them before the clock, which the first event begins.
+func (a *amender) due(clock, now schemas.Time) (events []*schemas.Event) {
 	for ; a.given < len(a.distrusts) && a.distrusts[a.given].at <= now; a.given++ {
 		d := a.distrusts[a.given]
-		if first {
-			d.at = now
-		}
-		events = append(events, distrustOf(d.pattern, d.at))
+		events = append(events, distrustOf(d.pattern, max(d.at, cmp.Or(clock, now))))
 	}
 	return events
 }

@@ -24,7 +24,7 @@ type answered struct {
 }
 
 // anew judges the steps with feedback of its own. The baseline, if any, runs beside it on another core.
-func (r *run) anew(ctx context.Context, next steps, partitions int, starts []int64) (err error) {
+func (r *run) anew(ctx context.Context, next steps, from start) (err error) {
 	amender, err := r.amender()
 	if err != nil {
 		return err
@@ -34,7 +34,7 @@ func (r *run) anew(ctx context.Context, next steps, partitions int, starts []int
 		diff = newDiffer(r)
 	}
 	stages, running := errgroup.WithContext(ctx)
-	assumed, err := r.world(running, stateFolder, partitions, starts, func(m schemas.Message, clock schemas.Time) error {
+	assumed, err := r.world(running, stateFolder, from, func(m schemas.Message, clock schemas.Time) error {
 		if err := diff.add(whatIfSide, m); err != nil {
 			return err
 		}
@@ -61,7 +61,7 @@ func (r *run) anew(ctx context.Context, next steps, partitions int, starts []int
 				step = nil
 			}
 			return step, nil
-		}, partitions, starts, diff, queue)
+		}, from, diff, queue)
 	})
 	stages.Go(func() error {
 		for s := range queue {
@@ -85,10 +85,10 @@ func (r *run) anew(ctx context.Context, next steps, partitions int, starts []int
 }
 
 // lead reads the steps, and has the baseline judge each before it passes it on.
-func (r *run) lead(ctx context.Context, next steps, partitions int, starts []int64, diff *differ, queue chan<- answered) (err error) {
+func (r *run) lead(ctx context.Context, next steps, from start, diff *differ, queue chan<- answered) (err error) {
 	var baseline *world
 	if diff != nil {
-		baseline, err = r.world(ctx, baselineFolder, partitions, starts, func(m schemas.Message, _ schemas.Time) error { return diff.add(baselineSide, m) })
+		baseline, err = r.world(ctx, baselineFolder, from, func(m schemas.Message, _ schemas.Time) error { return diff.add(baselineSide, m) })
 		if err != nil {
 			return err
 		}

@@ -104,11 +104,12 @@ func FromLog(ctx context.Context, log *Log, opts Options) (*Summary, error) {
 		if err := r.level(ctx, s); err != nil {
 			return err
 		}
+		from := s.start()
 		steps, err := s.merge(ctx, r.Until, r.Progress)
 		if err != nil {
 			return err
 		}
-		return r.anew(ctx, steps.next, len(s.lanes), s.starts())
+		return r.anew(ctx, steps.next, from)
 	})
 }
 
@@ -124,7 +125,7 @@ func FromFile(ctx context.Context, file *replay.File, opts Options) (*Summary, e
 		}
 		h := file.Header
 		if h == nil {
-			return r.anew(ctx, until(next, r.Until), max(r.Partitions, 1), nil)
+			return r.anew(ctx, until(next, r.Until), start{partitions: max(r.Partitions, 1)})
 		}
 		if r.Since = max(r.Since, h.Since); h.Until != 0 && (r.Until == 0 || h.Until < r.Until) {
 			r.Until = h.Until
@@ -135,7 +136,7 @@ func FromFile(ctx context.Context, file *replay.File, opts Options) (*Summary, e
 		if r.WhatIf.Empty() && (r.Partitions == 0 || r.Partitions == h.Partitions) {
 			return r.asExported(ctx, next, h.Partitions)
 		}
-		return r.anew(ctx, until(next, r.Until), cmp.Or(r.Partitions, h.Partitions), nil)
+		return r.anew(ctx, until(next, r.Until), start{partitions: cmp.Or(r.Partitions, h.Partitions)})
 	})
 }
 

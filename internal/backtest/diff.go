@@ -88,7 +88,7 @@ func newDiffer(r *run) *differ {
 // add takes outputs from before the window too, since a finding may have moved out of it.
 func (d *differ) add(side int, m schemas.Message) error {
 	v, ok := m.(*schemas.Verdict)
-	if d == nil || !ok || v.Kind == schemas.KindCleared || v.Kind == schemas.KindHoldChanged {
+	if d == nil || !ok || !isFinding(v) {
 		return nil
 	}
 	value, err := schemas.Encode(v)
@@ -98,6 +98,11 @@ func (d *differ) add(side int, m schemas.Message) error {
 	d.added[side]++
 	about := aboutOf(v)
 	return putRow(d.findings, rowKey(string(about[:]), int64(v.At), d.added[side], int64(side)), sided{about, side, value})
+}
+
+// isFinding reports whether a verdict opens a finding, or raises an alarm by itself.
+func isFinding(v *schemas.Verdict) bool {
+	return v.Finding == v.ID || v.Severity != schemas.SeverityInfo
 }
 
 // aboutOf is the same for one finding in any run: its kind, its subject and the content that it names.

@@ -35,7 +35,7 @@ func TestAWindowKeepsItsHistory(t *testing.T) {
 	l, window := record(t, 3, events, nil), Window{second(102), second(106)}
 	for _, input := range []any{l, events, exported(t, l, Window{})} {
 		wantLines(t, judged(t, input, Options{Window: window}).verdicts, "divergence prefs at 105")
-		wantLines(t, judged(t, input, Options{Window: Window{Until: second(105)}}).verdicts)
+		wantLines(t, judged(t, input, Options{Window: Window{Until: second(105)}}).verdicts, "deferred prefs at 100")
 		wantLines(t, judged(t, input, Options{Window: Window{Since: second(201)}}).verdicts)
 	}
 	wantLines(t, judged(t, exported(t, l, window), Options{}).verdicts, "divergence prefs at 105")
@@ -58,8 +58,8 @@ func TestAnExportKeepsBothTimes(t *testing.T) {
 }
 
 const firstFormat = `{"type":"export","memvigil":{"format":1,"partitions":2,"since":"2026-11-13T09:00:01Z"}}
-{"type":"lease","store":"mem","at":"2026-11-13T09:00:00Z","writer":"agent","memvigil":{"places":[{"partition":0,"offset":0,"appended":"2026-11-13T09:00:00Z"},{"partition":1,"offset":0,"appended":"2026-11-13T09:00:00Z"}],"seq":1}}
-{"type":"change","store":"mem","key":"k","at":"2026-11-13T09:00:01Z","op":"put","hash":"HASH","memvigil":{"places":[{"partition":0,"offset":1,"appended":"2026-11-13T09:00:01Z"}]}}
+{"type":"lease","at":"2026-11-13T09:00:00Z","store":"mem","writer":"agent","memvigil":{"places":[{"partition":0,"offset":0,"appended":"2026-11-13T09:00:00Z"},{"partition":1,"offset":0,"appended":"2026-11-13T09:00:00Z"}],"seq":1}}
+{"type":"change","at":"2026-11-13T09:00:01Z","store":"mem","key":"k","op":"put","hash":"HASH","memvigil":{"places":[{"partition":0,"offset":1,"appended":"2026-11-13T09:00:01Z"}]}}
 {"type":"export_end","memvigil":{"steps":2}}
 `
 
@@ -69,10 +69,10 @@ func TestTheFormatOfAnExport(t *testing.T) {
 	export := strings.Replace(firstFormat, "HASH", hash.String(), 1)
 	l := record(t, 2, event(0, `"type":"lease","store":"mem","writer":"agent"`)+change(1, "k", "x"), nil)
 	wantLines(t, []string{exported(t, l, Window{Since: second(1)})}, export)
-	wantLines(t, judged(t, export, Options{}).verdicts, "divergence k at 1")
+	wantLines(t, judged(t, export, Options{}).verdicts, "indeterminate k at 1")
 
 	lines := strings.SplitAfter(export, "\n")
-	wantLines(t, judged(t, lines[1]+lines[2], Options{}).verdicts, "divergence k at 1")
+	wantLines(t, judged(t, lines[1]+lines[2], Options{}).verdicts, "indeterminate k at 1")
 	for text, want := range map[string]string{
 		strings.Replace(export, `"format":1`, `"format":2`, 1):         "upgrade memvigil",
 		strings.Replace(export, `"partitions":2`, `"partitions":1`, 1): "line 2: it has no place",

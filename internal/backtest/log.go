@@ -69,12 +69,13 @@ func (l *Log) survey(ctx context.Context, withGroup bool) (*survey, error) {
 	return s, err
 }
 
-// starts returns the first offset of each partition that is read.
-func (s *survey) starts() (offsets []int64) {
+// start is to be asked for before the lanes are merged.
+func (s *survey) start() start {
+	from := start{partitions: len(s.lanes), clock: s.level}
 	for _, l := range s.lanes {
-		offsets = append(offsets, l.events.next)
+		from.offsets = append(from.offsets, l.events.next)
 	}
-	return offsets
+	return from
 }
 
 const (

@@ -58,7 +58,7 @@ func TestATrimmedLogGoesOnFromSnapshots(t *testing.T) {
 	wantError(t, backtest(t, log, Options{Window: Window{Since: second(5)}}).err, "only from 2026-11-13T09:00:25.000001Z on")
 	wantLines(t, judged(t, log, setting(t, "mem.grace=0s")).differences)
 	wantLines(t, slices.Sorted(slices.Values(judged(t, log, distrusting(t, "web:evil", 28)).differences)),
-		"earlier tainted note at 28", "earlier tainted page at 28", "withheld note from bot at 30")
+		"earlier tainted note at 28", "earlier untrusted_source page at 28", "withheld note from bot at 30")
 }
 
 func TestAnInterruptedRunLeavesNothing(t *testing.T) {

@@ -40,9 +40,9 @@ func TestVerifyFindsWhatWasDoneToTheTopics(t *testing.T) {
 	*verdicts = append(*verdicts, streams.Record{Offset: int64(len(*verdicts)), Value: []byte("{}")})
 
 	o := judged(t, l, Options{Verify: true})
-	wantLines(t, o.differences, "extra", "missing divergence prefs at 100", "changed tainted page at 200", "extra cleared forged at 300", "extra cleared forged at 301")
+	wantLines(t, o.differences, "extra", "missing divergence prefs at 100", "changed untrusted_source page at 200", "extra cleared forged at 300", "extra cleared forged at 301")
 	o = judged(t, l, Options{Verify: true, Window: Window{second(150), second(301)}})
-	wantLines(t, o.differences, "extra", "changed tainted page at 200", "extra cleared forged at 300")
+	wantLines(t, o.differences, "extra", "changed untrusted_source page at 200", "extra cleared forged at 300")
 }
 
 func TestWhatTheDetectorHasYetToJudgeIsNotMissing(t *testing.T) {
@@ -58,8 +58,8 @@ func TestWhatTheDetectorHasYetToJudgeIsNotMissing(t *testing.T) {
 }
 
 func TestExpiredInfoIsNotMissing(t *testing.T) {
-	events := event(0, `"type":"lease","store":"mem","writer":"agent"`) + event(0, `"type":"delegate","store":"mem","to":"admin"`) +
-		change(1, "a", "1") + change(2, "b", "1") + change(3, "c", "1")
+	// What a store that was never enrolled shows of a new key is indeterminate, which asks for no action.
+	events := event(0, `"type":"lease","store":"mem","writer":"agent"`) + change(1, "a", "1") + change(2, "b", "1") + change(3, "c", "1")
 	l := record(t, 1, events, func(v *schemas.Verdict) *schemas.Verdict {
 		if v.Key == "c" {
 			return nil

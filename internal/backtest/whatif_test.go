@@ -29,14 +29,14 @@ func TestWhatIfsOnALogAFileAndAnExport(t *testing.T) {
 			wantLines(t, diff(setting(t, "mem.grace=0s", "mem.canonical=true")))
 			wantLines(t, diff(distrusting(t, "web:evil", 200)))
 			// The trust that was given at 25 does not undo it.
-			wantLines(t, diff(distrusting(t, "web:*", 20)), "earlier tainted note at 20", "earlier tainted page at 20", "withheld note from bot at 30")
+			wantLines(t, diff(distrusting(t, "web:*", 20)), "earlier tainted note at 20", "earlier untrusted_source page at 20", "withheld note from bot at 30")
 			wantLines(t, diff(setting(t, "mem.grace=5s")), "later divergence prefs at 105")
-			wantLines(t, diff(setting(t, "mem.mode=observe")), "changed divergence prefs at 100", "changed tainted note at 200", "changed tainted page at 200",
+			wantLines(t, diff(setting(t, "mem.mode=observe")), "changed divergence prefs at 100", "changed tainted note at 200", "changed untrusted_source page at 200",
 				"released note from bot at 210", "released prefs from bot at 110")
 
 			early := distrusting(t, "web:*", 20)
 			early.Until = second(150)
-			wantLines(t, diff(early), "gained tainted note at 20", "gained tainted page at 20", "withheld note from bot at 30")
+			wantLines(t, diff(early), "gained tainted note at 20", "gained untrusted_source page at 20", "withheld note from bot at 30")
 			late := setting(t, "mem.grace=1h")
 			late.Window = Window{second(50), second(105)}
 			wantLines(t, diff(late), "lost divergence prefs at 100")

@@ -16,17 +16,23 @@ type world struct {
 	pipeline *replay.Pipeline
 	// amender is nil where nothing is assumed.
 	amender *amender
-	// starts are the offsets that the state had reached, if it did not begin empty.
-	starts []int64
+	start
 	// open has the kind of each open finding of a key, by its id.
 	open *sorter
 	// answer is that of the step in hand, if it is a read.
 	answer string
 }
 
-func (r *run) world(ctx context.Context, folder string, partitions int, starts []int64, emit func(m schemas.Message, clock schemas.Time) error) (_ *world, err error) {
-	w := &world{ctx: ctx, starts: starts, open: r.sorter()}
-	w.pipeline, err = replay.Open(r.folder(folder), partitions, func(m schemas.Message) error {
+// start is where a world begins. Only one that takes state over has a clock, and each partition's next offset.
+type start struct {
+	partitions int
+	clock      schemas.Time
+	offsets    []int64
+}
+
+func (r *run) world(ctx context.Context, folder string, from start, emit func(m schemas.Message, clock schemas.Time) error) (_ *world, err error) {
+	w := &world{ctx: ctx, start: from, open: r.sorter()}
+	w.pipeline, err = replay.Open(r.folder(folder), from.partitions, func(m schemas.Message) error {
 		if err := w.see(m); err != nil {
 			return err
 		}
@@ -59,8 +65,13 @@ func (w *world) see(m schemas.Message) error {
 
 func (w *world) step(s *replay.Step) error {
 	w.answer = ""
+	if w.pipeline.Clock() < w.clock {
+		if err := w.pipeline.Advance(w.clock); err != nil {
+			return err
+		}
+	}
 	if w.amender != nil {
-		if err := w.place(w.amender.due(s.At(), w.pipeline.Clock() == 0)...); err != nil {
+		if err := w.place(w.amender.due(w.pipeline.Clock(), s.At())...); err != nil {
 			return err
 		}
 	}
@@ -70,7 +81,7 @@ func (w *world) step(s *replay.Step) error {
 	e, ok := s.Input.(*schemas.Event)
 	if !ok {
 		// Only what was on its way when the state was taken over is not made anew.
-		if f := s.Input.(*schemas.Feedback); f.Origin.Partition >= 0 && int(f.Origin.Partition) < len(w.starts) && f.Origin.Offset < w.starts[f.Origin.Partition] {
+		if f := s.Input.(*schemas.Feedback); f.Origin.Partition >= 0 && int(f.Origin.Partition) < len(w.offsets) && f.Origin.Offset < w.offsets[f.Origin.Partition] {
 			return w.pipeline.Deliver(*f)
 		}
 		return nil

@@ -32,7 +32,7 @@ func (w *world) check() result {
 	for _, a := range h.answers {
 		lines = append(lines, fmt.Sprint(a.Origin, a.Answer))
 	}
-	return result{w.traits, w.violations, w.counts, fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, lines)))}
+	return result{w.traits, w.violations, w.counts, fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, lines))), w.log}
 }
 
 func (w *world) table(name string) *table {

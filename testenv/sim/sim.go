@@ -39,6 +39,7 @@ type result struct {
 	counts     map[string]int
 	// digest is of every verdict's id, and every answer.
 	digest string
+	log    *journal
 }
 
 // sabotage breaks the product on purpose, to show that the checks can fail.
