@@ -33,8 +33,8 @@ type Extras struct {
 
 // Verify compares the recomputed verdicts with those published.
 type Verify struct {
-	// Matched are the same in both. Missing were published and not recomputed,
-	// Extra were recomputed and not published, and Changed differ.
+	// Matched are the same in both. Missing were recomputed and are not published,
+	// Extra are published and were not recomputed, and Changed differ.
 	Matched, Missing, Extra, Changed int64
 	// Examples describe some of the differences, and Notes what could not be compared.
 	Examples, Notes []string
