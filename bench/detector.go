@@ -48,43 +48,56 @@ func (b *detectorBench) run(ctx context.Context, r *rig, results *table) error {
 	if err != nil {
 		return err
 	}
+	live, err := b.judge(ctx, r, h, records)
+	if err != nil {
+		return err
+	}
+	size, err := folderBytes(filepath.Join(r.dir, "detector"))
+	if err != nil {
+		return err
+	}
+	results.section("detector: %d keys, %d events, %d tamperings found", r.Keys, h.events, len(h.tampered))
+	results.atLeast("events per CPU-second", "%.0f", float64(h.events)/live.cpu.Seconds(), targetEventsPerCPUSecond)
+	results.figure("events per second", "%.0f", float64(h.events)/live.elapsed.Seconds())
+	results.under("peak memory", "%.0f MB", megabytes(live.peak), targetPeakMegabytes)
+	results.figure("state on disk", "%.0f MB", megabytes(size))
+	return nil
+}
+
+// cost is what one process took.
+type cost struct {
+	elapsed, cpu time.Duration
+	peak         int64
+}
+
+// judge runs a detector over a history's records, and checks its verdicts and answers.
+func (b *detectorBench) judge(ctx context.Context, r *rig, h *history, records int) (c cost, _ error) {
 	slog.Info("running the detector", "events", h.events)
 	began := time.Now()
 	detector, err := b.start(r)
 	if err != nil {
-		return err
+		return c, err
 	}
 	defer detector.kill()
 	if err := r.awaitJudged(ctx, detector, records); err != nil {
-		return err
+		return c, err
 	}
 	elapsed := time.Since(began)
 	series, err := detector.metrics(ctx)
 	if err != nil {
-		return err
+		return c, err
 	}
 	peak, err := detector.stopForPeak()
 	if err != nil {
-		return err
+		return c, err
 	}
 	if err := r.checkVerdicts(ctx, h.tampered); err != nil {
-		return err
+		return c, err
 	}
 	if served := int(series[servedMetric]); served != h.reads {
-		return fmt.Errorf("%d of %d honest reads were served", served, h.reads)
+		return c, fmt.Errorf("%d of %d honest reads were served", served, h.reads)
 	}
-	size, err := folderBytes(detector.data)
-	if err != nil {
-		return err
-	}
-
-	cpu := detector.cmd.ProcessState.UserTime() + detector.cmd.ProcessState.SystemTime()
-	results.section("detector: %d keys, %d events, %d tamperings found", r.Keys, h.events, len(h.tampered))
-	results.atLeast("events per CPU-second", "%.0f", float64(h.events)/cpu.Seconds(), targetEventsPerCPUSecond)
-	results.figure("events per second", "%.0f", float64(h.events)/elapsed.Seconds())
-	results.under("peak memory", "%.0f MB", megabytes(peak), targetPeakMegabytes)
-	results.figure("state on disk", "%.0f MB", megabytes(size))
-	return nil
+	return cost{elapsed, detector.cmd.ProcessState.UserTime() + detector.cmd.ProcessState.SystemTime(), peak}, nil
 }
 
 func (b *detectorBench) start(r *rig) (*process, error) {

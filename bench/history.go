@@ -33,6 +33,8 @@ type history struct {
 	// These count what all has yielded.
 	events, reads int
 	tampered      map[string]bool
+	// With a busyPercent, up to that share of the operations go to the first key, and busy counts them.
+	busyPercent, busy int
 
 	traffic, tamperings int
 	random              *rand.Rand

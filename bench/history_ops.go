@@ -11,7 +11,7 @@ import (
 // pick returns any key that is neither tampered with nor being written.
 func (h *history) pick() (string, *keyState) {
 	for {
-		if n := h.random.IntN(len(h.keys)); h.keys[n].free < h.now {
+		if n := h.random.IntN(len(h.keys)); h.keys[n].free < h.now && (n > 0 || h.busyPercent == 0) {
 			return keyName(n), &h.keys[n]
 		}
 	}
@@ -20,6 +20,10 @@ func (h *history) pick() (string, *keyState) {
 // operate logs what one call of the Go client does.
 func (h *history) operate() {
 	key, state := h.pick()
+	if h.busyPercent > 0 && h.random.IntN(100) < h.busyPercent && h.keys[0].free < h.now {
+		key, state = keyName(0), &h.keys[0]
+		h.busy++
+	}
 	switch roll := h.random.IntN(100); {
 	case roll < readPercent:
 		state.free = h.read(h.now, key, state.content)

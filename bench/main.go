@@ -38,7 +38,7 @@ type common struct {
 }
 
 type suite struct {
-	Names    []string      `arg:"" optional:"" help:"Benchmarks to run: detector, latency, distrust, repair, wrapper, enrol, takeover. The default is all."`
+	Names    []string      `arg:"" optional:"" help:"Benchmarks to run: detector, latency, distrust, repair, wrapper, enrol, takeover, backtest. The default is all."`
 	Common   common        `embed:""`
 	Detector detectorBench `embed:"" prefix:"detector-" group:"detector"`
 	Latency  latencyBench  `embed:"" prefix:"latency-" group:"latency"`
@@ -47,6 +47,7 @@ type suite struct {
 	Wrapper  wrapperBench  `embed:"" prefix:"wrapper-" group:"wrapper"`
 	Enrol    enrolBench    `embed:"" prefix:"enrol-" group:"enrol"`
 	Takeover takeoverBench `embed:"" prefix:"takeover-" group:"takeover"`
+	Backtest backtestBench `embed:"" prefix:"backtest-" group:"backtest"`
 }
 
 type entry struct {
@@ -57,7 +58,7 @@ type entry struct {
 func (s *suite) all() []entry {
 	return []entry{
 		{"detector", &s.Detector}, {"latency", &s.Latency}, {"distrust", &s.Distrust}, {"repair", &s.Repair},
-		{"wrapper", &s.Wrapper}, {"enrol", &s.Enrol}, {"takeover", &s.Takeover},
+		{"wrapper", &s.Wrapper}, {"enrol", &s.Enrol}, {"takeover", &s.Takeover}, {"backtest", &s.Backtest},
 	}
 }
 

@@ -64,7 +64,7 @@ type run struct {
 	Options
 	dir     string
 	summary Summary
-	// mu guards the summary's notes and the sorters, while partitions are judged side by side.
+	// mu guards the list of sorters.
 	mu      sync.Mutex
 	sorters []*sorter
 }

@@ -152,6 +152,9 @@ func (d *differ) list(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if d.summary.Changes.Lost > 0 {
+		d.note("A finding that the what-if only puts off until after %s, where the replay ends, is listed as lost.", d.Progress.Last())
+	}
 	return eachRow(ctx, d.reads, func(change ReadChange) error {
 		d.summary.Changes.count(change.Change)
 		return d.Differ(&change)

@@ -11,7 +11,7 @@ import (
 )
 
 // commitEvery is how many inputs of a partition share one commit.
-const commitEvery = 2048
+const commitEvery = 8192
 
 // Partition is one partition's rules, on scratch state.
 type Partition struct {

@@ -5,6 +5,8 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"maps"
+	"reflect"
 	"runtime"
 	"slices"
 	"testing"
@@ -39,7 +41,7 @@ func TestBacktestsOfSimulatedLogs(t *testing.T) {
 		runtime.GC() // twice, so that Pebble's pools keep no channel of the history's bubble
 		runtime.GC()
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			whole, _ := backtested(t, log, nil, backtest.Options{Verify: true})
+			whole, recorded := backtested(t, log, nil, backtest.Options{Verify: true})
 			matched += whole.Verified.Matched
 
 			third := (whole.Last - whole.First) / 3
@@ -49,15 +51,18 @@ func TestBacktestsOfSimulatedLogs(t *testing.T) {
 				t.Fatal(err)
 			}
 			_, want := backtested(t, log, nil, backtest.Options{Window: window, Verify: true, Answers: true})
-			if _, got := backtested(t, nil, export.Bytes(), backtest.Options{Answers: true}); !slices.Equal(got, want) {
-				t.Errorf("the export gives\n%q\nand the log\n%q", got, want)
+			if _, got := backtested(t, nil, export.Bytes(), backtest.Options{Answers: true}); !reflect.DeepEqual(got, want) {
+				t.Errorf("the export's %d outputs are not the log's %d", len(got), len(want))
 			}
 
 			idle := backtest.Options{Diff: true}
 			if err := idle.WhatIf.Distrust("nobody", whole.First+third); err != nil {
 				t.Fatal(err)
 			}
-			backtested(t, log, nil, idle)
+			// With feedback of its own it must still end as the live run did, the repairs' accepts included.
+			if _, anew := backtested(t, log, nil, idle); !slices.Equal(heldAtEnd(anew), heldAtEnd(recorded)) {
+				t.Errorf("the what-if ends with %q held, and the log with %q", heldAtEnd(anew), heldAtEnd(recorded))
+			}
 		})
 	}
 	if matched == 0 {
@@ -66,13 +71,13 @@ func TestBacktestsOfSimulatedLogs(t *testing.T) {
 }
 
 // backtested fails on any difference, and returns the outputs.
-func backtested(t *testing.T, log *backtest.Log, export []byte, opts backtest.Options) (s *backtest.Summary, outputs []string) {
+func backtested(t *testing.T, log *backtest.Log, export []byte, opts backtest.Options) (s *backtest.Summary, outputs []schemas.Message) {
 	t.Helper()
 	opts.Emit = func(m schemas.Message) error {
 		if a, ok := m.(*schemas.Answer); ok {
 			a.Ticket = "" // An export does not have it.
 		}
-		outputs = append(outputs, fmt.Sprintf("%+v", m))
+		outputs = append(outputs, m)
 		return nil
 	}
 	opts.Differ = func(d any) error { return fmt.Errorf("a difference: %+v", d) }
@@ -86,4 +91,16 @@ func backtested(t *testing.T, log *backtest.Log, export []byte, opts backtest.Op
 		t.Fatal(err)
 	}
 	return s, outputs
+}
+
+func heldAtEnd(outputs []schemas.Message) []string {
+	held := map[string]string{}
+	for _, m := range outputs {
+		if v := m.(*schemas.Verdict); v.Withhold {
+			held[v.Finding] = fmt.Sprint(v.Kind, " ", v.Store, " ", v.Key, v.Segment)
+		} else {
+			delete(held, v.Finding)
+		}
+	}
+	return slices.Sorted(maps.Values(held))
 }
