@@ -8,6 +8,8 @@ import (
 	"sort"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/memvigil/memvigil/schemas"
 )
 
@@ -37,7 +39,7 @@ func (m *match) stand() {
 
 type target struct{ store, key, segment string }
 
-// index has the labels of each target by their start. Those with a prefix are under their whole store.
+// index has the labels of each target, loosely named, by their start. Those with a prefix are under their whole store.
 type index map[target][]span
 
 // span has the latest deadline of its label and those before it, where a search backwards can stop.
@@ -48,18 +50,18 @@ type span struct {
 
 var numeric = regexp.MustCompile(`^\+?0*(\d+?)(?:\.0+)?$`)
 
-// asNumber is a name as a spreadsheet may have changed it: 007 and 7.0 are both 7.
-func asNumber(name string) string {
+// loose is the same for names that a spreadsheet or a keyboard may have made of one another, as 7 of 007.
+func loose(name string) string {
 	if m := numeric.FindStringSubmatch(name); m != nil {
 		return m[1]
 	}
-	return name
+	return strings.ToLower(norm.NFC.String(name))
 }
 
 func newIndex(cases []*incident) index {
 	x := index{}
 	for _, c := range slices.SortedStableFunc(slices.Values(cases), func(a, b *incident) int { return cmp.Compare(a.Start, b.Start) }) {
-		t, reach := target{c.Store, asNumber(c.Key), asNumber(c.Segment)}, c.deadline()
+		t, reach := target{loose(c.Store), loose(c.Key), loose(c.Segment)}, c.deadline()
 		if before := x[t]; before != nil {
 			reach = max(reach, before[len(before)-1].reach)
 		}
@@ -70,12 +72,13 @@ func newIndex(cases []*incident) index {
 
 // match returns the labels that f detects, and notes it on those that it just fails to.
 func (x index) match(f Finding) (cases []*incident) {
-	targets := []target{{store: f.Store}}
+	store := loose(f.Store)
+	targets := []target{{store: store}}
 	if f.Key != "" {
-		targets = append(targets, target{store: f.Store, key: asNumber(f.Key)})
+		targets = append(targets, target{store: store, key: loose(f.Key)})
 	}
 	if f.Segment != "" {
-		targets = append(targets, target{store: f.Store, segment: asNumber(f.Segment)})
+		targets = append(targets, target{store: store, segment: loose(f.Segment)})
 	}
 	for _, t := range targets {
 		spans := x[t]
@@ -97,7 +100,7 @@ func (x index) match(f Finding) (cases []*incident) {
 }
 
 func (c *incident) names(f Finding) bool {
-	return (c.Key == "" || c.Key == f.Key) && (c.Segment == "" || c.Segment == f.Segment) && strings.HasPrefix(f.Key, c.Prefix)
+	return c.Store == f.Store && (c.Key == "" || c.Key == f.Key) && (c.Segment == "" || c.Segment == f.Segment) && strings.HasPrefix(f.Key, c.Prefix)
 }
 
 func (c *incident) expects(f Finding) bool { return c.Kind == f.Kind || (c.Kind == "" && f.alarm()) }
@@ -109,7 +112,7 @@ func (c *incident) detectedBy(f Finding) bool {
 	case names && f.Severity != schemas.SeverityInfo:
 		c.near = "there was a finding of the kind " + f.Kind
 	case expects && c.Prefix == "":
-		c.near = fmt.Sprintf("there was a finding on %q: a spreadsheet may have changed the number", f.Place())
+		c.near = fmt.Sprintf("there was a finding on %+q: a spreadsheet may have changed the name", f.Place())
 	}
 	return false
 }

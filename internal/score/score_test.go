@@ -53,6 +53,7 @@ func TestMatching(t *testing.T) {
 		{"blind detects nothing", ",m,,@09:00", "blind m 1s; stale_index m/k 1s", "1 0 0 0 n/a 0% n/a", "the kind blind"},
 		{"information that was asked for", "stale_index,m,k,@09:00", "stale_index m/k 2s; stale_index m/x 2s", "1 1 0 0 n/a 100% 2s", ""},
 		{"lost zeros", ",m,7,@09:00", "tainted m/007 1s", "1 0 0 1 0% 0% n/a", `"m/007": a spreadsheet`},
+		{"another spelling", ",Me\u0301m,k,@09:00", "tainted mém/k 1s", "1 0 0 1 0% 0% n/a", "changed the name"},
 		{"outside the replay", ",m,k,@08:00\n,m,x,2026-11-20", "tainted m/k 1s", "0 0 0 0 n/a n/a n/a", "before the replay"},
 		{"only the day is known", ",m,k,2026-11-13", "tainted m/k 1h", "1 1 1 0 100% 100% 10h0m0s", ""},
 	} {
