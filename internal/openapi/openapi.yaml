@@ -600,6 +600,7 @@ components:
   responses:
     BadRequest:
       description: "A parameter, header or body is invalid. Nothing was applied."
+      headers: {Memvigil-Warning: {$ref: "#/components/headers/Warning"}}
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
     Unauthorized:
       description: "The token is missing, unknown, expired or revoked, or there is no good client certificate."
@@ -607,22 +608,30 @@ components:
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
     Forbidden:
       description: "It is outside the token's role, stores or prefixes. Nothing was applied."
+      headers: {Memvigil-Warning: {$ref: "#/components/headers/Warning"}}
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
     NotFound:
       description: "There is no such thing, or none that the token may see."
+      headers: {Memvigil-Warning: {$ref: "#/components/headers/Warning"}}
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
     TooSlow: {description: The body came too slowly., content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}}
-    Conflict: {description: It does not fit the present state., content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}}
+    Conflict:
+      description: It does not fit the present state.
+      headers: {Memvigil-Warning: {$ref: "#/components/headers/Warning"}}
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
     TooLarge: {description: The body is over a limit., content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}}
-    TooWide: {description: What it would cover is over a limit., content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}}
+    TooWide:
+      description: What it would cover is over a limit.
+      headers: {Memvigil-Warning: {$ref: "#/components/headers/Warning"}}
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
     Busy:
       description: "The server is at a limit, or the token is past its rate. Nothing was applied."
-      headers: {Retry-After: {$ref: "#/components/headers/RetryAfter"}}
+      headers: {Retry-After: {$ref: "#/components/headers/RetryAfter"}, Memvigil-Warning: {$ref: "#/components/headers/Warning"}}
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
     Unavailable:
       description: >-
         The log, the detector or the view is down or behind, or ingest is starting or stopping. Some or all may have been applied.
-      headers: {Retry-After: {$ref: "#/components/headers/RetryAfter"}}
+      headers: {Retry-After: {$ref: "#/components/headers/RetryAfter"}, Memvigil-Warning: {$ref: "#/components/headers/Warning"}}
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
   schemas:
     Time: {type: string, format: date-time}
