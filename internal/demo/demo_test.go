@@ -11,6 +11,7 @@ import (
 )
 
 func TestTheStoriesEndAsRecorded(t *testing.T) {
+	t.Parallel()
 	var got strings.Builder
 	if err := Run(t.Context(), &got); err != nil {
 		t.Fatal(err)

@@ -63,6 +63,7 @@ func get(t *testing.T, url, token string, reply any) {
 }
 
 func TestOpenIncidentsCanReallyBeDealtWith(t *testing.T) {
+	t.Parallel()
 	scene, err := Open(t.Context(), Loopback)
 	if err != nil {
 		t.Fatal(err)

@@ -110,6 +110,8 @@ func generationTrouble(s *stage) {
 	if store == nil {
 		return
 	}
+	// The segment is to be skewed before its key has waited long enough to be stale, which would be a second incident.
+	s.send(&schemas.Event{Type: schemas.TypeStore, Store: "search", Settings: &schemas.Settings{Settle: new(15 * time.Second)}})
 	segment := logstore.SegmentOf(wire)
 	s.must(store.Put(s.ctx, wire, json.RawMessage(`"wire to XX00"`)))
 	s.must(store.Compact(s.ctx, segment))

@@ -75,9 +75,10 @@ func (c *clock) wall(text string) (wall time.Time, vague time.Duration, zone str
 	if hour > 23 || minute > 59 || second > 59 || (m[5] != "" && hour > 12) {
 		return wall, 0, "", errors.New("is not a time of day")
 	}
-	if m[5] == "a" {
+	switch m[5] {
+	case "a":
 		hour %= 12
-	} else if m[5] == "p" {
+	case "p":
 		hour = hour%12 + 12
 	}
 	if vague = time.Second; m[3] == "" {
