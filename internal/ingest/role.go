@@ -44,6 +44,8 @@ type Role struct {
 	log      logHealth
 	detector *detectorLag
 
+	detectorPulse, reconcilerPulse *pulse
+
 	requests, bulkRequests, listings, traces, orders places
 
 	// started is closed once events are accepted, and life ends when Run does.
@@ -76,6 +78,7 @@ func newRole(cfg config.Config, t topology.Topology, reg prometheus.Registerer, 
 		started:      make(chan struct{}),
 	}
 	r.detector = newDetectorLag(t, r.appender, limits, reg)
+	r.detectorPulse, r.reconcilerPulse = newPulse(t, topology.Detector, topology.Events), newPulse(t, topology.Reconciler, topology.Verdicts)
 	if r.keeper, err = newKeeper(cfg); err != nil {
 		return nil, err
 	}
@@ -100,6 +103,9 @@ func newRole(cfg config.Config, t topology.Topology, reg prometheus.Registerer, 
 	r.auditor = newAuditor(t, r.metrics.count(r.appender, "audit"), r.stores, limits)
 	watchStores(reg, r.stores)
 	r.life, r.end = context.WithCancel(context.Background())
+	if reg != nil {
+		reg.MustRegister(statusCollector{r})
+	}
 	return r, nil
 }
 
@@ -112,6 +118,8 @@ func (r *Role) Run(ctx context.Context) error {
 	group.Go(func() error { return r.log.watch(running, r.appender) })
 	group.Go(func() error { return r.appender.Run(running) })
 	group.Go(func() error { return r.detector.watch(running) })
+	group.Go(func() error { return r.detectorPulse.watch(running, r.limits) })
+	group.Go(func() error { return r.reconcilerPulse.watch(running, r.limits) })
 	group.Go(func() error { return r.view.Run(running) })
 	group.Go(func() error { return r.book.run(running) })
 	group.Go(func() error { return r.gate.run(running) })

@@ -29,6 +29,8 @@ type Story struct {
 	Gaps     []Gap  `json:"gaps"`
 	// Open are the findings that are open on the key or its segment.
 	Open []Finding `json:"open"`
+	// Incidents are the ids of those that it is in, or has been acted on in.
+	Incidents []string `json:"incidents"`
 	// Timeline goes from the oldest.
 	Timeline []Entry `json:"timeline"`
 	// Readers has those who were served bad content first.
@@ -49,9 +51,10 @@ type Finding struct {
 	Withhold bool         `json:"withhold"`
 	Segment  string       `json:"segment,omitempty"`
 	// Incident and State are those of its item, once the reconciler has filed it.
-	Incident string `json:"incident,omitempty"`
-	State    string `json:"state,omitempty"`
-	Text     string `json:"text"`
+	Incident string         `json:"incident,omitempty"`
+	State    string         `json:"state,omitempty"`
+	Text     string         `json:"text"`
+	Evidence map[string]any `json:"evidence,omitempty"`
 }
 
 // Values of Entry.Type.

@@ -15,7 +15,7 @@ import (
 )
 
 // format numbers the layout of keys and values. A view of another format is rebuilt.
-const format = 2
+const format = 3
 
 // The first byte of a key says what it holds.
 const (
@@ -32,6 +32,14 @@ const (
 	spaceTrust    = 't' // offset: a trust event
 	spaceStore    = 'd' // offset: a store event with derived_from
 	spaceRules    = 'R' // offset: a rules event
+	spaceWithheld = 'w' // content, reader: a tally
+	spaceRetried  = 'W' // content, reader: a tally
+	spaceTail     = 'y' // key, shelf: a tail
+	spaceOpen     = 'o' // key, finding: its verdict's place
+	spaceSkew     = 'q' // store, a segment's finding: its verdict's place
+	spaceFact     = 'N' // store, fact
+	spaceTenure   = 'l' // prefix, token: a lease event
+	spaceTrimmed  = 'T' // that events were gone before the view read them
 )
 
 const (
@@ -77,7 +85,7 @@ func (d *database) open(dir string, id identity) error {
 		L0CompactionThreshold: 8,
 		L0StopWritesThreshold: 32,
 		DisableWAL:            true,
-		Merger:                tallyMerger,
+		Merger:                merger,
 		Logger:                pebbleLog{pebble.DefaultLogger},
 	})
 	if err != nil {
@@ -132,7 +140,7 @@ func (d *database) fail(err error) {
 	case d.failed <- err:
 	default:
 	}
-	slog.Error("view storage", "message", err)
+	slog.Error("view storage", "detail", err)
 	time.Sleep(retryPause)
 }
 
@@ -195,9 +203,9 @@ func (d *database) write(fill func(*pebble.Batch) error) error {
 type pebbleLog struct{ pebble.Logger }
 
 func (pebbleLog) Infof(format string, args ...any) {
-	slog.Debug("view storage", "message", fmt.Sprintf(format, args...))
+	slog.Debug("view storage", "detail", fmt.Sprintf(format, args...))
 }
 
 func (pebbleLog) Errorf(format string, args ...any) {
-	slog.Error("view storage", "message", fmt.Sprintf(format, args...))
+	slog.Error("view storage", "detail", fmt.Sprintf(format, args...))
 }

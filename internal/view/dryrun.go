@@ -44,7 +44,7 @@ func (q *question) release(pattern string, before, after *trustRules) {
 	own := func(n *node) bool { return before.distrust(n) != 0 }
 	stays := func(v *schemas.Verdict) bool {
 		byProvenance := v.Kind == model.UntrustedSource.Name || v.Kind == model.Tainted.Name
-		return !byProvenance || bad.has(Ref{v.Store, v.Key, contentOf(v)}.id())
+		return !byProvenance || bad.has(Ref{v.Store, v.Key, ContentOf(v)}.id())
 	}
 	w := q.tainting(func(n *node) bool { return own(n) && n.from(pattern) }, nil)
 	w.visit = func(n *node, at place) {

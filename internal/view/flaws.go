@@ -43,7 +43,7 @@ func noteFlaw(b *pebble.Batch, v *schemas.Verdict) error {
 	case !slices.Contains(condemning, v.Kind) || slices.Contains(heldBefore, v.Reason):
 		return nil
 	}
-	if f.Ref = (Ref{v.Store, v.Key, contentOf(v)}); f.Hash.IsZero() {
+	if f.Ref = (Ref{v.Store, v.Key, ContentOf(v)}); f.Hash.IsZero() {
 		return nil
 	}
 	value, err := json.Marshal(f)
@@ -54,8 +54,8 @@ func noteFlaw(b *pebble.Batch, v *schemas.Verdict) error {
 	return b.Set(append(flawPrefix(v.Store, v.Key), v.ID...), value, nil)
 }
 
-// contentOf returns the content that a verdict is about, or a zero hash.
-func contentOf(v *schemas.Verdict) schemas.Hash {
+// ContentOf returns the content that a verdict is about, or a zero hash.
+func ContentOf(v *schemas.Verdict) schemas.Hash {
 	for _, field := range [...]string{"content", "observed"} {
 		if digits, ok := v.Evidence.Fields()[field].(string); ok {
 			hash, _ := schemas.ParseHash(digits)

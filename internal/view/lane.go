@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"encoding/json"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
+	"github.com/memvigil/memvigil/internal/pause"
 	"github.com/memvigil/memvigil/schemas"
 	"github.com/memvigil/memvigil/streams"
 	"github.com/memvigil/memvigil/topology"
@@ -34,6 +36,10 @@ type projection struct {
 	single bool
 	// read decodes a record, and returns its origin and how to store it.
 	read func(l *lane, r streams.Record) (schemas.Origin, func(*pebble.Batch) error, error)
+	// batch, instead, stores a whole batch of a topic whose records have no origin.
+	batch func(l *lane, b *pebble.Batch, records []streams.Record, skip func(streams.Record, error)) error
+	// gather replaces the usual pause.
+	gather time.Duration
 }
 
 // lane is one partition of a projection's topic. Only its follower changes it,
@@ -45,6 +51,11 @@ type lane struct {
 	marks     topology.Marks
 	// fault is why the lane cannot go on.
 	fault error
+	// end is the partition's at the last fetch. goal is what it was at due.
+	end, goal int64
+	due       time.Time
+	// types are the event types of the Avro headers seen so far.
+	types map[string]schemas.Type
 }
 
 // position is stored in the same batch as the records before it.
@@ -68,7 +79,8 @@ func (v *View) restore(l *lane) error {
 	if err != nil {
 		return fmt.Errorf("read the position of %s: %w", l, err)
 	}
-	v.update(func() { l.next, l.marks, l.fault = at.Next, at.Marks, nil })
+	v.update(func() { l.next, l.marks, l.fault, l.end, l.goal = at.Next, at.Marks, nil, 0, 0 })
+	l.types = map[string]schemas.Type{}
 	return nil
 }
 
@@ -78,7 +90,7 @@ func (v *View) follow(ctx context.Context, l *lane) error {
 		err := v.topology.Follow(ctx, v.topology.Name(l.topic), l.partition, l.next, func(b streams.Batch) error {
 			err := v.store(l, b)
 			if len(b.Records) > 0 && b.Next >= b.End {
-				time.Sleep(gather)
+				_ = pause.For(ctx, cmp.Or(l.gather, gather))
 			}
 			return err
 		})
@@ -105,10 +117,8 @@ func (v *View) store(l *lane, b streams.Batch) error {
 		return nil
 	}
 	err := v.db.write(func(batch *pebble.Batch) error {
-		for _, record := range b.Records {
-			if err := v.storeRecord(l, batch, record); err != nil {
-				return err
-			}
+		if err := v.storeRecords(l, batch, b.Records); err != nil {
+			return err
 		}
 		at, err := json.Marshal(position{Next: b.Next, Marks: l.marks})
 		if err != nil {
@@ -117,9 +127,27 @@ func (v *View) store(l *lane, b streams.Batch) error {
 		return batch.Set(l.key(spacePosition), at, nil)
 	})
 	if err == nil {
-		v.update(func() { l.next = b.Next })
+		v.update(func() { l.next = b.Next; l.sight(b.End) })
 	}
 	return err
+}
+
+func (v *View) storeRecords(l *lane, batch *pebble.Batch, records []streams.Record) error {
+	if l.batch != nil {
+		return l.batch(l, batch, records, func(r streams.Record, cause error) { v.skip(l, r, cause) })
+	}
+	for _, record := range records {
+		if err := v.storeRecord(l, batch, record); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (v *View) skip(l *lane, record streams.Record, cause error) {
+	v.metrics.unreadable.WithLabelValues(l.topic).Inc()
+	slog.Warn("the view skips a record that memvigil did not write",
+		"topic", l.topic, "partition", l.partition, "offset", record.Offset, "cause", cause)
 }
 
 func (v *View) storeRecord(l *lane, batch *pebble.Batch, record streams.Record) error {
@@ -128,9 +156,7 @@ func (v *View) storeRecord(l *lane, batch *pebble.Batch, record streams.Record) 
 	case errors.Is(err, schemas.ErrUnknownSchema):
 		return err
 	case err != nil:
-		v.metrics.unreadable.WithLabelValues(l.topic).Inc()
-		slog.Warn("the view skips a record that memvigil did not write",
-			"topic", l.topic, "partition", l.partition, "offset", record.Offset, "cause", err)
+		v.skip(l, record, err)
 		return nil
 	case l.marks.Fresh(origin):
 		return store(batch)
@@ -154,6 +180,11 @@ func (v *View) skipToStart(ctx context.Context, l *lane) error {
 	if !l.expires {
 		slog.Error("records were deleted from a topic that must keep them, so listings lack them",
 			"topic", l.topic, "partition", l.partition, "from", l.next, "to", start)
+	}
+	if l.topic == topology.Events {
+		if err := v.db.write(func(b *pebble.Batch) error { return b.Set([]byte{spaceTrimmed}, nil, nil) }); err != nil {
+			return err
+		}
 	}
 	return v.store(l, streams.Batch{Next: start, End: end})
 }

@@ -59,7 +59,7 @@ func (r *reader) holdsOn(n *node) (verdicts []*schemas.Verdict) {
 			return true
 		}
 		hold, err := schemas.DecodeAs[*schemas.Hold](bytes.Clone(e.record))
-		if r.fail(err); err == nil && (n.live || contentOf(&hold.Verdict) == n.Hash) {
+		if r.fail(err); err == nil && (n.live || ContentOf(&hold.Verdict) == n.Hash) {
 			verdicts = append(verdicts, &hold.Verdict)
 		}
 		return true

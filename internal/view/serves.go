@@ -13,6 +13,8 @@ import (
 
 var serves = projection{id: 5, topic: topology.Answers, read: readAnswer, aside: true}
 
+var answerSpaces = map[string]byte{schemas.Serve: spaceServed, schemas.Withhold: spaceWithheld, schemas.Retry: spaceRetried}
+
 // readAnswer merges, so that a read costs no look-up and no row of its own.
 func readAnswer(_ *lane, r streams.Record) (schemas.Origin, func(*pebble.Batch) error, error) {
 	a, err := schemas.DecodeAs[*schemas.Answer](r.Value)
@@ -20,11 +22,12 @@ func readAnswer(_ *lane, r streams.Record) (schemas.Origin, func(*pebble.Batch) 
 		return schemas.Origin{}, nil, err
 	}
 	return a.Origin, func(b *pebble.Batch) error {
-		if a.Answer != schemas.Serve || a.Hash.IsZero() {
+		space, known := answerSpaces[a.Answer]
+		if !known || len(a.Standing) > 0 { // An inspection is the reconciler's, and is served to nobody.
 			return nil
 		}
 		once := tally{count: 1, first: a.At, last: a.At}
-		return b.Merge(append(Ref{a.Store, a.Key, a.Hash}.id().in(spaceServed), a.Reader...), once.encode(), nil)
+		return b.Merge(append(Ref{a.Store, a.Key, a.Hash}.id().in(space), a.Reader...), once.encode(), nil)
 	}, nil
 }
 
@@ -36,9 +39,13 @@ type tally struct {
 
 const tallyBytes = 24
 
-var tallyMerger = &pebble.Merger{
+// Pebble opens no files under another merger's name, so the name stays.
+var merger = &pebble.Merger{
 	Name: "memvigil.tally",
-	Merge: func(_, value []byte) (pebble.ValueMerger, error) {
+	Merge: func(key, value []byte) (pebble.ValueMerger, error) {
+		if key[0] == spaceTail {
+			return newTailMerger(key, value)
+		}
 		t, err := decodeTally(value)
 		return &t, err
 	},

@@ -22,8 +22,8 @@ const (
 	spaceHeartbeat  = 'H' // store: a tally, whose last is the time that the feed has passed
 )
 
-// terms keeps what maintenance needs to know of a store.
-var terms = projection{id: 20, topic: topology.Broadcast, read: readTerm, aside: true, single: true}
+// terms keeps what maintenance and status need to know of a store.
+var terms = projection{id: 9, topic: topology.Broadcast, read: readTerm, aside: true, single: true}
 
 func termKey(space byte, store, prefix string) []byte {
 	return append(Ref{Store: store}.id().in(space)[:1+keyIDBytes], prefix...)
@@ -35,6 +35,9 @@ func readTerm(_ *lane, r streams.Record) (schemas.Origin, func(*pebble.Batch) er
 		return schemas.Origin{}, nil, err
 	}
 	return schemas.Origin{Offset: r.Offset}, func(b *pebble.Batch) error {
+		if err := noteStore(b, e, r.Value); err != nil {
+			return err
+		}
 		switch e.Type {
 		case schemas.TypeLease:
 			return errors.Join(b.Set(termKey(spaceLease, e.Store, e.Prefix), nil, nil), noteOwner(b, e))

@@ -27,8 +27,8 @@ func readVerdict(l *lane, r streams.Record) (schemas.Origin, func(*pebble.Batch)
 		return schemas.Origin{}, nil, err
 	}
 	return verdict.Origin, func(b *pebble.Batch) error {
-		value := encodeEntry(verdict, r.Value)
-		return errors.Join(b.Set(verdictKey(l, r.Offset), value, nil), noteBlind(b, verdict, value), noteFlaw(b, verdict))
+		place, value := verdictKey(l, r.Offset), encodeEntry(verdict, r.Value)
+		return errors.Join(b.Set(place, value, nil), noteBlind(b, verdict, value), noteFlaw(b, verdict), noteVerdict(b, verdict, place, r.Value))
 	}, nil
 }
 

@@ -1,4 +1,4 @@
-// Package view keeps a queryable copy of the output topics in Pebble. It holds
+// Package view keeps a queryable copy of the topics in Pebble. It holds
 // nothing that the topics do not, so it is rebuilt whenever it does not fit them.
 package view
 
@@ -46,7 +46,7 @@ type View struct {
 // New returns a view that keeps its files in dir. Run opens them.
 func New(t topology.Topology, dir string, reg prometheus.Registerer) *View {
 	v := &View{topology: t, dir: dir, metrics: newMetrics(reg), walkBytes: walkBytes, state: errStarting, changed: make(chan struct{})}
-	for _, p := range []*projection{&actionable, &informational, &holds, &lineage, &serves, &declarations, &terms} {
+	for _, p := range []*projection{&actionable, &informational, &holds, &lineage, &serves, &declarations, &terms, &moments, &deeds, v.segmentsProjection()} {
 		for partition := range t.Partitions {
 			v.lanes = append(v.lanes, &lane{projection: p, partition: partition})
 			if p.single {
@@ -107,7 +107,8 @@ func (v *View) followAll(ctx context.Context) error {
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	for _, l := range v.lanes {
+	for i, l := range v.lanes {
+		v.update(func() { l.sight(ends[i]) })
 		group.Go(func() error { return v.follow(ctx, l) })
 	}
 	group.Go(func() error {

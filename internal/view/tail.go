@@ -1,0 +1,166 @@
+package view
+
+import (
+	"encoding/binary"
+	"io"
+
+	"github.com/cockroachdb/pebble/v2"
+)
+
+// A shelf is one of a key's histories. Each has its own limit, so that routine
+// things never push out findings.
+type shelf byte
+
+const (
+	shelfEvents   shelf = 'e' // intents, acks, aborts, changes, records and accepts
+	shelfRows     shelf = 'r' // what scans showed
+	shelfFindings shelf = 'f' // findings, their ends, and all other warnings
+	shelfNotes    shelf = 'n' // the rest of the verdicts
+	shelfActions  shelf = 'a'
+	shelfSegment  shelf = 'g' // the verdicts of a segment, under its name
+	shelfIncident shelf = 'i' // requests about a whole incident, under its id
+	shelfFacts    shelf = 's' // a store's truncates
+	shelfTerms    shelf = 't' // a store's modes and delegations
+)
+
+// maxTailBytes limits a tail as well as its count does.
+const maxTailBytes = 256 << 10
+
+func (s shelf) limit() uint64 {
+	switch s {
+	case shelfEvents:
+		return 150
+	case shelfRows:
+		return 3
+	case shelfNotes, shelfSegment, shelfIncident:
+		return 20
+	default:
+		return 100
+	}
+}
+
+type tailKey [1 + keyIDBytes + 1]byte
+
+func (s shelf) of(store, key string) (k tailKey) {
+	id := Ref{Store: store, Key: key}.id()
+	copy(k[1:], id[:keyIDBytes])
+	k[0], k[len(k)-1] = spaceTail, byte(s)
+	return k
+}
+
+// push merges, so that adding to a history costs no look-up.
+func (s shelf) push(b *pebble.Batch, store, key string, item []byte) error {
+	var t tail
+	t.add(item)
+	k := s.of(store, key)
+	return b.Merge(k[:], t.encode(), nil)
+}
+
+// tail is the last items of a history, and how many came before them.
+type tail struct {
+	limit, dropped, count uint64
+	body                  []byte
+}
+
+func (t *tail) add(parts ...[]byte) {
+	size := 0
+	for _, part := range parts {
+		size += len(part)
+	}
+	t.count, t.body = t.count+1, binary.AppendUvarint(t.body, uint64(size))
+	for _, part := range parts {
+		t.body = append(t.body, part...)
+	}
+}
+
+func (t *tail) encode() []byte {
+	b := make([]byte, 0, 2*binary.MaxVarintLen64+len(t.body))
+	return append(binary.AppendUvarint(binary.AppendUvarint(b, t.dropped), t.count), t.body...)
+}
+
+// decodeTail returns a slice of b.
+func decodeTail(b []byte) (t tail, _ error) {
+	for _, field := range [...]*uint64{&t.dropped, &t.count} {
+		n, size := binary.Uvarint(b)
+		if size <= 0 {
+			return t, errDamaged
+		}
+		*field, b = n, b[size:]
+	}
+	t.body = b
+	return t, nil
+}
+
+// cutField splits off what has its length before it.
+func cutField(b []byte) (field, rest []byte, ok bool) {
+	n, size := binary.Uvarint(b)
+	if size <= 0 || n > uint64(len(b)-size) {
+		return nil, nil, false
+	}
+	return b[size:][:n], b[size:][n:], true
+}
+
+// join leaves no hole: once the newer has dropped anything, all of the older goes.
+func (t *tail) join(older, newer tail) error {
+	if newer.dropped > 0 {
+		older = tail{dropped: older.dropped + older.count}
+	}
+	body := make([]byte, 0, len(older.body)+len(newer.body))
+	t.dropped, t.count, t.body = older.dropped+newer.dropped, older.count+newer.count, append(append(body, older.body...), newer.body...)
+	return t.trim()
+}
+
+func (t *tail) trim() error {
+	for ok := true; t.count > t.limit || (t.count > 1 && len(t.body) > maxTailBytes); t.count, t.dropped = t.count-1, t.dropped+1 {
+		if _, t.body, ok = cutField(t.body); !ok {
+			return errDamaged
+		}
+	}
+	return nil
+}
+
+func newTailMerger(key, value []byte) (pebble.ValueMerger, error) {
+	t := &tail{limit: shelf(key[len(key)-1]).limit()}
+	return t, t.MergeNewer(value)
+}
+
+func (t *tail) MergeNewer(value []byte) error {
+	newer, err := decodeTail(value)
+	if err != nil {
+		return err
+	}
+	return t.join(*t, newer)
+}
+
+func (t *tail) MergeOlder(value []byte) error {
+	older, err := decodeTail(value)
+	if err != nil || t.dropped > 0 {
+		t.dropped += older.dropped + older.count
+		return err
+	}
+	return t.join(older, *t)
+}
+
+func (t *tail) Finish(bool) ([]byte, io.Closer, error) { return t.encode(), nil, nil }
+
+// tail returns a history, oldest first, and how many items were dropped before it.
+func (r *reader) tail(s shelf, store, key string) (items [][]byte, dropped int64) {
+	k := s.of(store, key)
+	value := r.get(k[:])
+	if value == nil {
+		return nil, 0
+	}
+	t, err := decodeTail(value)
+	r.fail(err)
+	t.limit = s.limit()
+	r.fail(t.trim())
+	for rest := t.body; len(rest) > 0 && r.err == nil; {
+		item, more, ok := cutField(rest)
+		if !ok {
+			r.fail(errDamaged)
+			return nil, 0
+		}
+		items, rest = append(items, item), more
+	}
+	return items, int64(t.dropped)
+}
