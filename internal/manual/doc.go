@@ -12,7 +12,7 @@
 //	-- under ANCHOR --  runs before the first command under that heading
 //	-- before TEXT --   runs before the next command that has TEXT
 //	-- after TEXT --    runs after it, with its output in $OUT
-//	-- fails TEXT --    the same, for a command that must exit with 1
+//	-- exits N TEXT --  the same, for a command that must exit with N
 //
 // The only changes to a command are that addresses become those of servers that the test
 // started, and that system folders move into the scratch folder. unrun_test.go lists the commands

@@ -15,7 +15,7 @@ func TestAPageThatIsWrongFails(t *testing.T) {
 		"a server":       {markdown: "```sh\nmemvigil up --config none.yaml &\n```", want: "the server has ended"},
 		"its output":     {markdown: "```sh\necho tea\n```\n\n```text\ncoffee\n```", want: "shows a line that was not printed"},
 		"a hook":         {markdown: "```sh\ntrue\n```", hooks: "-- after true --\nfalse\ntrue\n", want: "a hook failed at: false"},
-		"no failure":     {markdown: "```sh\ntrue\n```", hooks: "-- fails true --\n", want: "should be 1"},
+		"no failure":     {markdown: "```sh\ntrue\n```", hooks: "-- exits 1 true --\n", want: "should be 1"},
 		"an unused hook": {markdown: "```sh\ntrue\n```", hooks: "-- after false --\n", want: "no further command"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/rogpeppe/go-internal/txtar"
@@ -41,6 +42,12 @@ func newScript(p *page, archive *txtar.Archive) (*script, error) {
 			s.files = append(s.files, section)
 			continue
 		}
+		status := 0
+		if kind == "exits" {
+			var number string
+			number, text, _ = strings.Cut(text, " ")
+			status = must(strconv.Atoi(number))
+		}
 		i := slices.IndexFunc(commands, func(c *command) bool {
 			return kind == "under" && c.anchor == text || kind != "under" && strings.Contains(c.text, text)
 		})
@@ -52,11 +59,8 @@ func newScript(p *page, archive *txtar.Archive) (*script, error) {
 		case "under", "before":
 			c.before += string(section.Data)
 			commands = commands[i:]
-		case "fails":
-			c.status = 1
-			fallthrough
-		case "after":
-			c.after += string(section.Data)
+		case "after", "exits":
+			c.after, c.status = string(section.Data), status
 			commands = commands[i+1:]
 		default:
 			return nil, fmt.Errorf("testdata/%s.txtar: %q is no hook", p.name(), kind)
