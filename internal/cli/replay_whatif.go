@@ -51,7 +51,7 @@ func (c *Replay) keyOf(fingerprint string, console *Console) (*seal.Key, error) 
 		return nil, nil
 	}
 	var key *seal.Key
-	cfg, err := config.Peek(c.Place.source())
+	cfg, err := config.Peek(c.source())
 	switch {
 	case err != nil:
 	case cfg.Secret == nil:
