@@ -132,7 +132,7 @@ func (r *Role) openIncidents(ctx context.Context, grant access.Grant, into *stor
 	behind := briefly(ctx, r.book.catchUp)
 	ctx, cancel := context.WithTimeout(ctx, r.limits.catchUpWait)
 	defer cancel()
-	err := r.eachOpen(ctx, func(inc *incident.Incident) error {
+	err := r.eachOpen(ctx, grant, func(inc *incident.Incident) error {
 		line, err := r.describe(ctx, inc, grant)
 		if line == nil || err != nil {
 			return err
@@ -155,23 +155,16 @@ func (r *Role) openIncidents(ctx context.Context, grant access.Grant, into *stor
 	return byStore, bySeverity
 }
 
-// eachOpen stops at the last open incident.
-func (r *Role) eachOpen(ctx context.Context, each func(*incident.Incident) error) error {
-	left, err := ask(r.book, func(open *incident.Book) (int, error) { return open.Summary().Open, nil })
-	if err != nil || left == 0 {
-		return err
-	}
-	err = r.book.eachIncident(ctx, func(inc *incident.Incident) error {
-		if inc.Ended != 0 {
-			return nil
+func (r *Role) eachOpen(ctx context.Context, grant access.Grant, each func(*incident.Incident) error) error {
+	search := scope{grant: grant}.search("")
+	for pass := (incident.Pass{}); !pass.Done; {
+		found, err := ask(r.book, func(open *incident.Book) ([]incident.Candidate, error) { return open.Find(search, &pass) })
+		for i := 0; i < len(found) && err == nil; i++ {
+			err = each(found[i].Incident)
 		}
-		if left--; left == 0 {
-			return cmp.Or(each(inc), errEnough)
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return err
 		}
-		return each(inc)
-	})
-	if errors.Is(err, errEnough) {
-		return nil
 	}
-	return err
+	return nil
 }
