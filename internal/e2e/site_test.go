@@ -173,6 +173,7 @@ func TestRepairs(t *testing.T) {
 		"a rollup and its cache are rederived":     poisonedRollup,
 		"a distrusted source goes":                 distrustedSource,
 		"undo of a restore and of a removal":       undoRepairs,
+		"explain tells the story":                  explainedKeys,
 		"undo of a move":                           undoMove,
 		"a summary survives its sources":           summaryJob,
 		"a row deleted by SQL stays deleted":       eraseAfterTheDelete,

@@ -13,7 +13,7 @@ import (
 	"github.com/memvigil/memvigil/schemas"
 )
 
-// explainWait is for all that an explanation would like to be up to date with. The detector may take half.
+// explainWait is for all that an explanation would like to be up to date with.
 const explainWait = 700 * time.Millisecond
 
 func (r *Role) getExplain(w http.ResponseWriter, req *http.Request, grant access.Grant) *refusal {
@@ -44,12 +44,8 @@ func (r *Role) getExplain(w http.ResponseWriter, req *http.Request, grant access
 func (r *Role) facts(ctx context.Context, of view.Filter, grant access.Grant) (_ *story.Facts, err error) {
 	ctx, cancel := context.WithTimeout(ctx, explainWait)
 	defer cancel()
-	judging, stop := context.WithTimeout(ctx, explainWait/2)
-	defer stop()
 	f := &story.Facts{Key: of.Key, Sees: grant.Sees, Bound: grant.Bound()}
-	f.Unjudged = r.awaitJudged(judging, make([]int64, r.topology.Partitions)) != nil
-	f.Stale, f.Now = r.view.AwaitAll(ctx) != nil, schemas.TimeOf(time.Now())
-	if f.Past, err = r.view.Past(of.Store, of.Key, f.Now); err != nil {
+	if err := r.readPast(ctx, of.Store, f); err != nil {
 		return nil, err
 	}
 	for _, verdicts := range [][]*schemas.Verdict{f.Verdicts, f.Open, f.StoreVerdicts} {
@@ -64,7 +60,7 @@ func (r *Role) facts(ctx context.Context, of view.Filter, grant access.Grant) (_
 	if f.Store = story.Cover(watches[0], r.pipeline(), f.Now); !watches[0].Seen && !watches[0].Configured {
 		f.Store.Known = ""
 	}
-	if len(f.Open) > 0 {
+	if len(f.Open) > 0 && r.reconcilerPulse.last.Load().Part().State == story.PartOK {
 		_ = r.view.AwaitHolds(ctx) // A finding that has not been filed is told as that.
 	}
 	_ = r.book.catchUp(ctx)
@@ -73,6 +69,24 @@ func (r *Role) facts(ctx context.Context, of view.Filter, grant access.Grant) (_
 	}
 	f.Requests, err = r.view.Requests(f.Incidents())
 	return f, err
+}
+
+// readPast waits for the detector only if the key has just changed. A longer lag shows in the pipeline.
+func (r *Role) readPast(ctx context.Context, store string, f *story.Facts) (err error) {
+	f.Stale, f.Now = r.view.AwaitAll(ctx) != nil, schemas.TimeOf(time.Now())
+	if f.Past, err = r.view.Past(store, f.Key, f.Now); err != nil {
+		return err
+	}
+	recent := func(m view.Moment) bool {
+		return m.Stamp.Appended.Add(r.limits.detectorLag+r.limits.detectorProbe) > f.Now
+	}
+	if !slices.ContainsFunc(f.Events, recent) && !slices.ContainsFunc(f.Rows, recent) {
+		return nil
+	}
+	f.Unjudged = briefly(ctx, func(ctx context.Context) error { return r.awaitJudged(ctx, make([]int64, r.topology.Partitions)) }) != nil ||
+		r.view.AwaitVerdicts(ctx) != nil
+	f.Past, err = r.view.Past(store, f.Key, f.Now)
+	return err
 }
 
 func findItems(book *incident.Book, f *story.Facts) error {

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/testutil"
 
 	"github.com/memvigil/memvigil/internal/config"
 	"github.com/memvigil/memvigil/internal/detector"
@@ -50,6 +51,17 @@ func TestStatusNeverShowsBlindAsClean(t *testing.T) {
 	says(`"health":"incidents"`, `"open_incidents":1`)
 	r.post(r.admin, `{"type":"read","store":"stray","key":"k","value":1}`, `{"type":"gap","store":"mem"}`)
 	says(`"name":"stray","known":"seen","mode":"quarantine","coverage":"unprotected"`, `"code":"gap"`)
+	must(t, testutil.CollectAndCompare(statusCollector{r.role}, strings.NewReader(`
+# HELP memvigil_pipeline_ok 1 while that part of the pipeline is working and keeping up.
+# TYPE memvigil_pipeline_ok gauge
+memvigil_pipeline_ok{part="detector"} 1
+memvigil_pipeline_ok{part="log"} 1
+memvigil_pipeline_ok{part="reconciler"} 1
+memvigil_pipeline_ok{part="view"} 1
+`), "memvigil_pipeline_ok"))
+	if n := testutil.CollectAndCount(statusCollector{r.role}, "memvigil_store_coverage"); n != 2*len(story.Coverages) {
+		t.Errorf("%d series, for mem and the other stores", n)
+	}
 	r.post(r.admin, enrolMem...)
 	stopReconciler()
 	says(`"name":"reconciler","state":"down"`, `"coverage":"degraded","gaps"`, `"known":false`)

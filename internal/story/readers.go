@@ -104,7 +104,11 @@ func (r Reader) text() string {
 func exposure(readers []Reader) string {
 	var who []string
 	for _, r := range readers {
-		if called := cmp.Or(r.Reader, "an unnamed reader"); r.exposed() && !slices.Contains(who, called) {
+		called := name(r.Reader)
+		if r.Reader == "" {
+			called = "an unnamed reader"
+		}
+		if r.exposed() && !slices.Contains(who, called) {
 			who = append(who, called)
 		}
 	}
@@ -112,8 +116,8 @@ func exposure(readers []Reader) string {
 	case len(who) == 0:
 		return ""
 	case len(readers) == maxReaders && readers[maxReaders-1].exposed():
-		return " Bad content was served to at least " + list(names(who), 0) + "."
+		return " Bad content was served to at least " + list(who, 0) + "."
 	default:
-		return " Bad content was served to " + list(names(who), 0) + "."
+		return " Bad content was served to " + list(who, 0) + "."
 	}
 }

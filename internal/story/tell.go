@@ -12,7 +12,7 @@ import (
 	"github.com/memvigil/memvigil/schemas"
 )
 
-// pendingFor is how long a deferred observation, or an event that the detector has not passed, counts as waiting.
+// pendingFor is how long a deferred observation counts as waiting.
 const pendingFor = time.Minute
 
 // Facts are what a story is told from. The verdicts in them are already cut down to the grant.
@@ -25,7 +25,7 @@ type Facts struct {
 	// Items are the key's and its segment's that are open, and Undoable says that its last repair can be taken back.
 	Items    []*incident.Item
 	Undoable bool
-	// Unjudged and Stale mean that the detector, and the view, did not reach the log's end in time.
+	// Unjudged means that the detector may not have passed the key's last event, and Stale that the view is not at the log's end.
 	Unjudged, Stale bool
 	// Sees says whether the grant covers a key, and Bound whether there is any that it does not.
 	Sees  func(store, key string) bool
@@ -108,7 +108,7 @@ func (f *Facts) gaps() []Gap {
 	if n := len(f.Events); n > 0 {
 		last = f.Events[n-1].Stamp.Appended
 	}
-	if f.Unjudged && last.Add(pendingFor) > f.Now {
+	if f.Unjudged {
 		add(Unknown, "unjudged", "The key's latest events may not have been judged yet.")
 	}
 	if len(f.Open) == 0 && slices.ContainsFunc(f.Verdicts, func(v *schemas.Verdict) bool {

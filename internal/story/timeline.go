@@ -55,7 +55,7 @@ func (f *Facts) timeline(s *Story) []Entry {
 
 func (f *Facts) action(a *schemas.Action, entryType string) Entry {
 	e := Entry{At: a.At, Type: entryType, Kind: a.Action, Reason: a.Outcome, Actor: a.Actor, Incident: a.Incident, Finding: a.Finding, Hash: a.After}
-	switch who := name(a.Actor); {
+	switch who := prose(a.Actor); {
 	case notes[a.Action] != "":
 		e.Text = who + " " + notes[a.Action]
 	case a.Outcome == "requested" && a.Key == "":
@@ -66,7 +66,7 @@ func (f *Facts) action(a *schemas.Action, entryType string) Entry {
 		if who = "for " + who; a.Actor == schemas.WriterReconciler {
 			who = "unasked"
 		}
-		e.Text = fmt.Sprintf("The reconciler set out to %s, %s: %s", cmp.Or(deeds[a.Action], name(a.Action)), who, strings.ReplaceAll(a.Outcome, "_", " "))
+		e.Text = fmt.Sprintf("Repair step to %s, %s: %s", cmp.Or(deeds[a.Action], name(a.Action)), who, prose(strings.ReplaceAll(a.Outcome, "_", " ")))
 		if a.Before != a.After {
 			e.Text += fmt.Sprintf(", %s became %s", content(a.Before), content(a.After))
 		}

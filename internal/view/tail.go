@@ -111,10 +111,12 @@ func (t *tail) join(older, newer tail) error {
 }
 
 func (t *tail) trim() error {
-	for ok := true; t.count > t.limit || (t.count > 1 && len(t.body) > maxTailBytes); t.count, t.dropped = t.count-1, t.dropped+1 {
-		if _, t.body, ok = cutField(t.body); !ok {
+	for t.count > t.limit || (t.count > 1 && len(t.body) > maxTailBytes) {
+		_, rest, ok := cutField(t.body)
+		if !ok {
 			return errDamaged
 		}
+		t.body, t.count, t.dropped = rest, t.count-1, t.dropped+1
 	}
 	return nil
 }
