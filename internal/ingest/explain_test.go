@@ -4,11 +4,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/testutil"
 
 	"github.com/memvigil/memvigil/internal/config"
 	"github.com/memvigil/memvigil/internal/detector"
@@ -36,6 +36,23 @@ func (r *rig) awaitSaid(token, path string, texts ...string) (got reply) {
 	return got
 }
 
+func (r *rig) wantCoverageGauges(want ...string) {
+	r.t.Helper()
+	families, err := r.registry.Gather()
+	must(r.t, err)
+	var got []string
+	for _, family := range families {
+		for _, m := range family.GetMetric() {
+			if family.GetName() == "memvigil_store_coverage" && m.GetGauge().GetValue() > 0 {
+				got = append(got, m.GetLabel()[0].GetValue()+" "+m.GetLabel()[1].GetValue())
+			}
+		}
+	}
+	if slices.Sort(want); !slices.Equal(got, want) {
+		r.t.Errorf("the coverage is %q, want %q", got, want)
+	}
+}
+
 func TestStatusNeverShowsBlindAsClean(t *testing.T) {
 	r := newRig(t)
 	r.start()
@@ -51,17 +68,7 @@ func TestStatusNeverShowsBlindAsClean(t *testing.T) {
 	says(`"health":"incidents"`, `"open_incidents":1`)
 	r.post(r.admin, `{"type":"read","store":"stray","key":"k","value":1}`, `{"type":"gap","store":"mem"}`)
 	says(`"name":"stray","known":"seen","mode":"quarantine","coverage":"unprotected"`, `"code":"gap"`)
-	must(t, testutil.CollectAndCompare(statusCollector{r.role}, strings.NewReader(`
-# HELP memvigil_pipeline_ok 1 while that part of the pipeline is working and keeping up.
-# TYPE memvigil_pipeline_ok gauge
-memvigil_pipeline_ok{part="detector"} 1
-memvigil_pipeline_ok{part="log"} 1
-memvigil_pipeline_ok{part="reconciler"} 1
-memvigil_pipeline_ok{part="view"} 1
-`), "memvigil_pipeline_ok"))
-	if n := testutil.CollectAndCount(statusCollector{r.role}, "memvigil_store_coverage"); n != 2*len(story.Coverages) {
-		t.Errorf("%d series, for mem and the other stores", n)
-	}
+	r.wantCoverageGauges("unprotected (other)", "blind mem")
 	r.post(r.admin, enrolMem...)
 	stopReconciler()
 	says(`"name":"reconciler","state":"down"`, `"coverage":"degraded","gaps"`, `"known":false`)

@@ -113,6 +113,7 @@ func (v *View) follow(ctx context.Context, l *lane) error {
 
 func (v *View) store(l *lane, b streams.Batch) error {
 	v.metrics.lag.WithLabelValues(l.topic, strconv.Itoa(l.partition)).Set(float64(max(b.End-b.Next, 0)))
+	v.metrics.unreadable.WithLabelValues(l.topic) // A counter starts at zero.
 	if b.Next == l.next {
 		return nil
 	}
