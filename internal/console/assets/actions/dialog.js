@@ -20,6 +20,7 @@ import { aside } from "../parts/layout.js";
  * @property {Child} title
  * @property {string} verb
  * @property {boolean} [danger]
+ * @property {boolean} [noteless] The server records no note of it.
  * @property {HTMLElement} [fields] Its inputs. A change to one voids the preview.
  * @property {(step: Step) => Promise<Preview>} preview
  * @property {(id: string, note: string) => Promise<unknown>} send May be called again with the same id.
@@ -57,6 +58,7 @@ class Dialog {
   /** @param {Action} action */
   constructor(action) {
     this.action = action;
+    this.noting.hidden = Boolean(action.noteless);
     // The second half of a double click is no decision.
     const onclick = (/** @type {MouseEvent} */ event) => event.detail < 2 && this.confirm();
     this.button = h("button", { type: "button", id: "confirm", class: action.danger ? "danger" : "primary", onclick });

@@ -41,7 +41,7 @@ export function distrust(given) {
   let expected = 0;
   return {
     // A given source is not put in a field, which would drop its line breaks.
-    title: ["Distrust ", given ? name(given) : "a source"], verb: "Distrust", danger: true,
+    title: ["Distrust ", given ? name(given) : "a source"], verb: "Distrust", danger: true, noteless: true,
     fields: h("div", { class: "stack tight" }, !given && h("label", { class: "field" }, h("span", {}, "Source"), source),
       h("label", { class: "field" }, h("span", {}, "Only its writes since (UTC, optional)"), since)),
     async preview({ signal }) {
@@ -63,7 +63,7 @@ export function distrust(given) {
         ],
       };
     },
-    send: (id, note) => ask("events", { note, body: { type: "trust", id, ...rule, trusted: false } }),
+    send: (id) => ask("events", { body: { type: "trust", id, ...rule, trusted: false } }),
     follow: (_, step) => follow(rule, expected, step),
   };
 }

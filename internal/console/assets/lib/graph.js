@@ -82,7 +82,7 @@ export class Graph {
       [...this.nodes.values()].find((node) => node.store === name && node.key === key && node.live !== false) ?? this.#node({ store: name, key });
     const suspect = this.nodes.get(idOf({ store, key, hash: evidence.content })) ?? Object.assign(holder(store), { hash: evidence.content });
     suspect.role = "suspect";
-    if (kind !== "contested" && !suspect.withheld.includes(kind)) suspect.withheld = [...suspect.withheld, kind];
+    if (!suspect.withheld.includes(kind)) suspect.withheld = [...suspect.withheld, kind];
     for (const witness of (evidence.witnesses ?? []).map((/** @type {any} */ one) => holder(one.store))) {
       witness.role ??= "witness";
       this.#link(witness, suspect, "disputes");

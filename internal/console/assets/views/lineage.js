@@ -11,11 +11,11 @@ import { targetLink } from "../parts/labels.js";
 import { card, empty, table } from "../parts/layout.js";
 import { keyHead, keyView } from "./key.js";
 
-/** The most verdicts of one key, in all stores, that are searched for disputes. */
-const MAX_VERDICTS = 2000;
+/** The most holds of one key, in all stores, that are searched for disputes. */
+const MAX_HOLDS = 500;
 /** The most keys whose disputes are looked up for one graph. */
 const MAX_DISPUTED = 4;
-const DISPUTES = ["contradicted", "frame_compromised", "contested"];
+const DISPUTES = ["contradicted", "frame_compromised"];
 
 /** @typedef {import("../lib/api.js").Call} Call */
 
@@ -60,9 +60,8 @@ async function markDisputes(graph, asked, call) {
   const disputed = drawn.filter((node) => node.withheld.some((kind) => DISPUTES.includes(kind)));
   const concerned = asked ? [asked, ...drawn] : drawn;
   for (const key of [...new Set([...(asked ? [asked] : []), ...disputed].map((one) => one.key))].slice(0, MAX_DISPUTED)) {
-    const { verdict = [] } = await listing("verdicts", { ...call, open: true, query: { key, kind: [...DISPUTES, "cleared"].join(), limit: MAX_VERDICTS } });
-    const cleared = new Set(verdict.filter(({ kind }) => kind === "cleared").map(({ finding }) => finding));
-    for (const open of verdict.filter(({ finding, evidence }) => !cleared.has(finding) && evidence?.suspect)) {
+    const { verdict = [] } = await listing("quarantine", { ...call, open: true, query: { key, limit: MAX_HOLDS } });
+    for (const open of verdict.filter(({ evidence }) => evidence?.suspect)) {
       const { witnesses = [], echoes = [] } = open.evidence;
       const sides = [open.store, ...echoes, ...witnesses.map((/** @type {any} */ witness) => witness.store)];
       if (concerned.some((one) => one.key === key && sides.includes(one.store))) graph.dispute(open);
