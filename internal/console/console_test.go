@@ -81,6 +81,8 @@ func TestEachActionByKeyboardChangesRealState(t *testing.T) {
 
 	p.choose("Contradiction")
 	p.choose("Repair…")
+	p.see("Repair 3 keys")
+	p.shoot("preview")
 	p.choose("Repair 3 keys")
 	p.see("3 keys repaired.")
 	p.wantHeld("digest", "city", false)
@@ -184,16 +186,21 @@ func TestEachViewInBothThemesAndOnAPhone(t *testing.T) {
 			p.do(chromedp.EmulateViewport(look.width, 800))
 			p.run(fmt.Sprintf(`{ const s = document.querySelector("select"); s.value = %q; s.dispatchEvent(new Event("change")) }`, look.theme))
 			p.await(fmt.Sprintf(`getComputedStyle(document.body).colorScheme === %q && document.documentElement.scrollWidth <= innerWidth`, look.theme))
-			if *screenshots == "" {
-				continue
-			}
-			image, err := chromedp.Run(p.ctx, chromedp.CaptureScreenshot())
-			if err == nil {
-				err = os.WriteFile(filepath.Join(*screenshots, view.name+"-"+look.name+".png"), image, 0o600)
-			}
-			if err != nil {
-				t.Fatal(err)
-			}
+			p.shoot(view.name + "-" + look.name)
 		}
+	}
+}
+
+func (p *tab) shoot(name string) {
+	p.t.Helper()
+	if *screenshots == "" {
+		return
+	}
+	image, err := chromedp.Run(p.ctx, chromedp.CaptureScreenshot())
+	if err == nil {
+		err = os.WriteFile(filepath.Join(*screenshots, name+".png"), image, 0o600)
+	}
+	if err != nil {
+		p.t.Fatal(err)
 	}
 }

@@ -20,7 +20,7 @@ const corner = (node) => [MARGIN + node.column * ACROSS, MARGIN + node.row * DOW
 
 /** @param {Node} node */
 export function standing({ withheld, live }) {
-  return withheld.length ? "withheld: " + withheld.join(", ") : live === false ? "no longer held" : "no hold";
+  return withheld.length ? "withheld: " + withheld.join(", ") : live === false ? "replaced or removed" : "not withheld";
 }
 
 /**
