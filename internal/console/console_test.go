@@ -146,6 +146,7 @@ func TestSoakManyFindings(t *testing.T) {
 	findings, shown := 1000, "1,000 in all"
 	if *soak {
 		findings, shown = 100_000, "100,000 in all"
+		p.refusals = true // The incidents' routes answer 503 while so large a burst is being filed.
 	}
 	p.call("POST", "events", `{"type":"scan","store":"big","phase":"begin"}
 {"type":"scan","store":"big","phase":"end"}
@@ -160,9 +161,9 @@ func TestSoakManyFindings(t *testing.T) {
 	p.visit("#/incidents?store=big")
 	p.choose("Tampering")
 	p.see(shown)
+	p.run(`window.firstPage = [...document.querySelectorAll("tbody tr")].map((row) => row.dataset.key)`)
 	p.choose("Next")
-	p.see("k000051")
-	p.await(`document.querySelectorAll("tbody tr").length === 50`)
+	p.await(`[...document.querySelectorAll("tbody tr")].filter((row) => !firstPage.includes(row.dataset.key)).length === 50`)
 	p.press(fmt.Sprintf("/k%06d", findings))
 	p.await(fmt.Sprintf(`document.querySelectorAll("tbody tr").length === 1 && document.activeElement.value === "k%06d"`, findings))
 }

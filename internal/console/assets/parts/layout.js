@@ -46,6 +46,7 @@ export function facts(pairs) {
 const before = new Map();
 
 /**
+ * It goes above its table, so that Tab reaches it without passing every row.
  * @param {string} summary
  * @param {string} [next] The next page's cursor.
  */

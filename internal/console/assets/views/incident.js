@@ -34,8 +34,8 @@ export function incidentView(id) {
           incident.hidden > 0 && notice("info", `${count(incident.hidden, "more key")} of this incident lie outside this token's stores or prefixes.`),
           h("div", { class: "columns" }, happened(incident), served(await audience(call)), todo(incident, items)),
         ],
-        below: card("Keys", `${number(all)} in all`, items.length ? rows(items) : empty("No key matches."),
-          (cursor || end.next) && pager(`${count(items.length, "key")} on this page`, end.next)),
+        below: card("Keys", `${number(all)} in all`, (cursor || end.next) && pager(`${count(items.length, "key")} on this page`, end.next),
+          items.length ? rows(items) : empty("No key matches.")),
       };
     },
   };

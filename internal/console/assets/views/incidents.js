@@ -26,8 +26,9 @@ export function incidentsView() {
       const none = q || store || cursor ? "No incident matches." : all ? "There has been no incident." : "No incident is open.";
       return {
         above: blindness(status),
-        below: h("section", { class: "card" }, found.length ? rows(found) : empty(none),
-          pager(`${count(found.length, "incident")}${end.next || cursor ? " on this page" : ""}, newest first`, end.next)),
+        below: h("section", { class: "card" },
+          pager(`${count(found.length, "incident")}${end.next || cursor ? " on this page" : ""}, newest first`, end.next),
+          found.length ? rows(found) : empty(none)),
       };
     },
   };

@@ -21,7 +21,7 @@ export function segmentsView() {
       if (!segments?.length) return { below: h("section", { class: "card" }, empty(`No compaction has been reported${store ? " for this store" : ""}.`)) };
       return {
         below: [
-          h("section", { class: "card" }, rows(segments), pager(count(segments.length, "segment") + (next || cursor ? " on this page" : ""), next)),
+          h("section", { class: "card" }, pager(count(segments.length, "segment") + (next || cursor ? " on this page" : ""), next), rows(segments)),
           aside("A filled generation has been indexed, and a dashed one has not. An index that trails its log is behind, which is no sign of tampering."),
         ],
       };
