@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 )
 
@@ -164,7 +165,11 @@ func TestSoakManyFindings(t *testing.T) {
 	p.run(`window.firstPage = [...document.querySelectorAll("tbody tr")].map((row) => row.dataset.key)`)
 	p.choose("Next")
 	p.await(`[...document.querySelectorAll("tbody tr")].filter((row) => !firstPage.includes(row.dataset.key)).length === 50`)
-	p.press(fmt.Sprintf("/k%06d", findings))
+	// As one event, like a keyboard's: press sends the character apart, where preventDefault cannot stop it.
+	if _, err := chromedp.Call(p.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: "keyDown", Key: "/", Text: "/"}); err != nil {
+		t.Fatal(err)
+	}
+	p.press(fmt.Sprintf("k%06d", findings))
 	p.await(fmt.Sprintf(`document.querySelectorAll("tbody tr").length === 1 && document.activeElement.value === "k%06d"`, findings))
 }
 
