@@ -40,6 +40,7 @@ type commands struct {
 	MCP         cli.MCP       `cmd:"" name:"mcp" help:"Protect the MCP memory server, as a proxy in front of it."`
 	Replay      cli.Replay    `cmd:"" help:"Judge a file or the log again in scratch state: verify it, or try other settings."`
 	Export      cli.Export    `cmd:"" help:"Write a stretch of the log as JSON Lines that replay to the same findings."`
+	Sinks       cli.Sinks     `cmd:"" help:"Try a sink."`
 	Token       cli.Token     `cmd:"" help:"Create, list and revoke tokens."`
 	ACLs        cli.ACLs      `cmd:"" name:"acls" help:"Print the least Kafka rights that each role needs."`
 	Secret      cli.Secret    `cmd:"" help:"Make the key that hides hashes and names on the topics."`

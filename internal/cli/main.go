@@ -13,6 +13,8 @@ import (
 	"syscall"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/memvigil/memvigil/internal/logs"
 )
 
 // Exit statuses.
@@ -42,11 +44,7 @@ func (g *Globals) globals() *Globals { return g }
 func (g *Globals) logger(w io.Writer) *slog.Logger {
 	var level slog.Level
 	_ = level.UnmarshalText([]byte(g.LogLevel)) // kong has checked it
-	options := &slog.HandlerOptions{Level: level}
-	if g.LogFormat == "json" {
-		return slog.New(slog.NewJSONHandler(w, options))
-	}
-	return slog.New(slog.NewTextHandler(w, options))
+	return logs.New(w, level, g.LogFormat == "json")
 }
 
 // Main runs the command line and exits. The first SIGTERM or interrupt ends the
@@ -65,6 +63,10 @@ func Main(name, description string, program Program) {
 	}
 	command, err := parser.Parse(args)
 	if err != nil {
+		if logs.AsksForJSON(args) {
+			logs.New(console.Err, slog.LevelError, true).Error("the command line is wrong", "error", conceal(err, args))
+			os.Exit(exitUsage)
+		}
 		if parse, ok := errors.AsType[*kong.ParseError](err); ok && parse.Context.Selected() != nil {
 			name = parse.Context.Selected().FullPath()
 		}
@@ -84,6 +86,10 @@ func Main(name, description string, program Program) {
 }
 
 func report(w io.Writer, name string, err error) {
+	if logs.IsJSON() {
+		slog.Error("failed", "error", err)
+		return
+	}
 	for line := range strings.SplitSeq(err.Error(), "\n") {
 		fmt.Fprintf(w, "%s: %s\n", name, escape(line))
 	}
