@@ -24,6 +24,7 @@ var causes = map[string]string{
 	incident.CauseSegment:    "segment {name} of the index {store} is too far behind its log",
 	incident.CauseIndex:      "the index {store} does not match its log",
 	incident.CauseReview:     "{store} has entries that only a person can judge ({name})",
+	incident.CauseAudit:      "{store} failed its audit ({name})",
 	incident.CauseErase:      "an erase was asked for in {store}",
 }
 
@@ -123,6 +124,9 @@ func nextText(l *ingest.IncidentLine) string {
 		suggest("repair ID", "try again, once the reasons above are dealt with")
 	case open && l.Cause.Kind == incident.CauseBlind:
 		suggest("repair ID", "scan the store again, once its feed works")
+	case open && l.Cause.Kind == incident.CauseAudit:
+		suggest("status", "see whether the last audit passed")
+		suggest("accept ID", "end this, once its reason is dealt with")
 	case open:
 		suggest("repair ID --dry-run", "see what a repair would do")
 		suggest("repair ID", "approve it")

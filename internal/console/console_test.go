@@ -89,6 +89,38 @@ func TestEachActionByKeyboardChangesRealState(t *testing.T) {
 	p.wantHeld("digest", "city", false)
 }
 
+func TestAWholeIncidentIsUndoneAndAcceptedWithANote(t *testing.T) {
+	p := newTab(t)
+	act := func(button, confirm, note, outcome string) {
+		t.Helper()
+		p.choose(button)
+		p.see(confirm)
+		p.run(fmt.Sprintf(`document.querySelector("dialog [name=note]").value = %q`, note))
+		p.choose(confirm)
+		p.see(outcome)
+		p.dismiss()
+	}
+	p.visit("#/incidents?store=billing")
+	p.choose("Tampering")
+	act("Repair…", "Repair 2 keys", "", "2 keys repaired.")
+	p.wantHeld("billing", "plan", false)
+	act("Undo…", "Undo 2 keys", "ticket 7: 100% sûr", "2 keys put back.")
+	p.see("2 undone")
+	p.wantHeld("billing", "plan", true)
+	act("Accept…", "Accept 2 keys", "ticket 8", "2 keys accepted.")
+	p.wantHeld("billing", "plan", false)
+	p.wantHeld("billing", "payee", false)
+	p.visit("#/key?store=billing&key=plan")
+	p.see("ticket 7: 100% sûr")
+	p.see("ticket 8")
+
+	p.call("POST", "events", `{"type":"audit","store":"billing","baseline":"none","root":"aa"}`)
+	p.visit("#/incidents?store=billing")
+	p.choose("Failed audit")
+	act("Accept…", "Accept the failed audit", "", "accepted.")
+	p.see("It has ended")
+}
+
 func TestRolesAndAnOutage(t *testing.T) {
 	p := newTab(t)
 	p.refusals = true

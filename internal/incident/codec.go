@@ -23,6 +23,6 @@ func Decode(value []byte) (r Record, err error) {
 
 // Encode undoes Decode, and keeps the record's format and time.
 func Encode(r Record) ([]byte, error) {
-	r.Format = cmp.Or(r.Format, format)
+	r.Format = cmp.Or(r.Format, r.oldestFormat())
 	return cbor.Marshal(r)
 }

@@ -58,6 +58,9 @@ var causes = map[string]string{
 
 // FilingOf reports false for a verdict that neither opens nor closes a finding.
 func FilingOf(v *schemas.Verdict) (Filing, bool) {
+	if v.Kind == model.AuditFailed.Name {
+		return auditFiling(v)
+	}
 	f := Filing{Origin: v.Origin, At: v.At, Target: Target{v.Store, v.Key, v.Segment}, Finding: Finding{ID: v.Finding}}
 	if v.Kind == schemas.KindCleared {
 		f.Finding.Closed, f.Finding.Reason = true, v.Reason

@@ -24,7 +24,7 @@ type Cause struct {
 	// Kind is one of the Cause constants.
 	Kind  string `json:"kind"`
 	Store string `json:"store,omitempty"`
-	// Name is the distrusted source, the segment, or the reason for blindness.
+	// Name is the distrusted source, the segment, or the reason for blindness or for a failed audit.
 	Name string `json:"name,omitempty"`
 }
 
@@ -41,6 +41,7 @@ const (
 	CauseSegment    = "skewed_segment"
 	CauseIndex      = "index"
 	CauseReview     = "review"
+	CauseAudit      = "audit"
 	CauseErase      = "erase"
 )
 

@@ -40,7 +40,7 @@ func Append(ctx context.Context, t topology.Topology, records ...Record) error {
 	var encoded []streams.Record
 	for len(records) > 0 {
 		r := records[0]
-		r.Format, r.At = format, schemas.TimeOf(time.Now())
+		r.Format, r.At = r.oldestFormat(), schemas.TimeOf(time.Now())
 		value, err := cbor.Marshal(r)
 		if err != nil {
 			return err

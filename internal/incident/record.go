@@ -12,7 +12,8 @@ import (
 
 // format numbers the records. Steps and requests name incidents by number, so a
 // change to how findings are grouped must apply only to records of a new format.
-const format = 1
+// Format 2 has failed audits.
+const format = 2
 
 // Record is one entry of the plans topic, in CBOR, under its JSON names.
 type Record struct {
@@ -24,6 +25,14 @@ type Record struct {
 	// Policies are changes of settings, read from the broadcast topic up to Through.
 	Policies []PolicyChange `json:"policies,omitempty"`
 	Through  int64          `json:"through,omitempty"`
+}
+
+// oldestFormat is the first that can say r, so that an older book goes on for as long as it would agree.
+func (r Record) oldestFormat() int {
+	if slices.ContainsFunc(r.Filings, Filing.FailsAudit) {
+		return 2
+	}
+	return 1
 }
 
 // Target is a key, a segment or, with neither, a whole store.

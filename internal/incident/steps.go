@@ -105,7 +105,9 @@ func (f *fold) done(i *Item, s *Step) {
 	case OpUndo:
 		i.Changed, w.Undone, w.Ending = nil, true, ""
 	case OpAccept:
-		w.Ending, w.Acts = StateAccepted, w.Acts+1
+		if w.Ending, w.Acts = StateAccepted, w.Acts+1; i.FailedAudit() {
+			f.waive(i)
+		}
 	case OpReread, OpScan:
 		w.Acts++
 	case OpErase:

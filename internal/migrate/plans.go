@@ -64,7 +64,7 @@ func (f *refiling) rename(filings []incident.Filing) (fresh []incident.Filing) {
 		if open {
 			filing.Finding.ID, f.named[id] = id, true
 		}
-		if delete(f.filed, filing.Finding.ID); !open && !filing.Finding.Closed {
+		if delete(f.filed, filing.Finding.ID); !open && !filing.Finding.Closed && !filing.FailsAudit() {
 			f.filed[filing.Finding.ID] = filing.Target
 		}
 		fresh = append(fresh, filing)

@@ -1248,9 +1248,9 @@ components:
         kind:
           type: string
           enum: [tampering, failed_forget, unproven_writes, blind, distrust, correction, contradiction, stale_derived, skewed_segment,
-            index, review, erase]
+            index, review, audit, erase]
         store: {type: string}
-        name: {type: string, description: "The distrusted source, the segment, or the reason for blindness."}
+        name: {type: string, description: "The distrusted source, the segment, or the reason for blindness or for a failed audit."}
     Incident:
       description: Findings that have one cause.
       type: object

@@ -15,6 +15,10 @@ func (b *batch) decideWhole(ctx context.Context, j *job) {
 	switch gap := j.Has(func(f incident.Finding) bool { return f.Reason == "gap" }); {
 	case j.Work.Begun != nil:
 		j.wait("its reconciler stopped part of the way", 0)
+	case j.FailedAudit() && j.Asks(incident.AskAccept):
+		j.end(incident.OpAccept, incident.Done, "the next audit that fails opens another incident")
+	case j.FailedAudit():
+		j.refuse("an audit cannot be repaired: deal with its reason, audit again, and then accept it")
 	case j.Asks(incident.AskUndo), j.Asks(incident.AskAccept):
 		j.refuse("that is only for keys")
 	case !j.Open():

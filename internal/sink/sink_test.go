@@ -205,3 +205,28 @@ func TestStoredNoticesAreReadOnceAndANewerFormatHeldAt(t *testing.T) {
 	events := s.want("inc-9 opened", "inc-9 ended")
 	wantText(t, events[0].ID+events[0].Data.Text+events[1].Data.Text, "d-inc-9-1-opened", `2 items in "mem" so far, such as "k"`, `3 times, to 1 reader: "ann"`, "observe", "2 repaired")
 }
+
+func TestAFailedAuditIsToldOnceUnlessAFindingExplainsIt(t *testing.T) {
+	s := newServer(t, nil)
+	r := newRig(t, map[string]config.Sink{"hook": s.hook()})
+	audit := func(severity, reason, evidence string) {
+		r.origin++
+		if f, ok := incident.FilingOf(&schemas.Verdict{
+			Kind: "audit_failed", Severity: severity, Reason: reason, Store: "mem", Evidence: schemas.Evidence(evidence),
+			At: schemas.TimeOf(time.Now()), Origin: schemas.Origin{Offset: r.origin},
+		}); ok {
+			r.file(f)
+		}
+	}
+	const critical, nightly = schemas.SeverityCritical, `{"baseline":"nightly"}`
+	audit(critical, "provenance_violation", `{"baseline":"nightly","keys_with_bad_provenance":1}`)
+	audit(critical, "baseline_contaminated", `{"baseline":"nightly","keys_tampered":1}`)
+	audit(schemas.SeverityWarning, "unattested", nightly)
+	audit(critical, "tampered", nightly)
+	told := s.want("inc-1 opened")[0].Data
+	wantText(t, told.Title+told.Text+told.Runbook, `(critical): audit "tampered" in "mem"`, "differs from its baseline", "#audit_failed")
+
+	audit(critical, "tampered", nightly)
+	audit(critical, "unknown_baseline", nightly)
+	wantText(t, s.want("inc-1 opened", "inc-2 opened")[1].Data.Title, "unknown_baseline")
+}

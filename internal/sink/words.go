@@ -65,7 +65,7 @@ func (n *notice) subject() string {
 }
 
 func (n *notice) extent() string {
-	if n.Cause.Kind == incident.CauseBlind {
+	if n.Cause.Kind == incident.CauseBlind || n.Cause.Kind == incident.CauseAudit {
 		return ""
 	}
 	stores := largest(n.Stores, maxExamples)
@@ -88,7 +88,7 @@ func (n *notice) audience() string {
 	switch {
 	case n.Cause.Kind == incident.CauseBlind:
 		return "What readers were served in that time may not have been checked."
-	case n.Cause.Kind == incident.CauseErase:
+	case n.Cause.Kind == incident.CauseErase, n.Cause.Kind == incident.CauseAudit:
 		return ""
 	case s.Reads == 0 && s.Complete:
 		return "No read through memvigil was served it."

@@ -35,6 +35,7 @@ function ofIncident(subject) {
     async preview({ signal }) {
       const outdated = await watchGrowth(subject);
       const { cause } = await summaryOf(subject.incident);
+      if (cause.kind === "audit") return { confirm: "Accept the failed audit", content: h("p", {}, "The incident ends, and nothing else changes. The next audit that fails opens another.") };
       const groups = { accepted: new Group("warn", "Would be accepted as they are"), refused: new Group("plain", "Would be refused") };
       for await (const item of itemsOf(subject, signal)) {
         if (hasEnded(item.state)) continue;

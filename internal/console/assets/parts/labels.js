@@ -27,6 +27,7 @@ const CAUSES = {
   skewed_segment: ["Skewed segment", "An index trails its log by more than is allowed. That is lag, and no sign of tampering."],
   index: ["Index differs", "An index holds something other than its log's live record."],
   review: ["Needs review", "Something cannot be vouched for, and a person should look at it."],
+  audit: ["Failed audit", "The store failed its audit, and no open finding explains that."],
   erase: ["Erase", "A person asked for these keys, and all that was made from them, to be erased."],
 };
 

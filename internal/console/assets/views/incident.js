@@ -96,12 +96,14 @@ function served(reply) {
  * @param {any} incident
  * @param {any[]} items Those of this page.
  */
-function todo({ id, ended, states, plan, modes, hidden }, items) {
+function todo({ id, cause, ended, states, plan, modes, hidden }, items) {
   const steps = Object.entries(plan).filter(([, n]) => n).map(([op, n]) => `${words(op)} ${count(n, "key")}`);
   const undoable = states.repaired > 0 || items.some((item) => item.changed || item.aside);
   return card("What to do", "", padded(
     stateBadges(states),
-    h("p", {}, ended ? "It has ended, and needs nothing more." : ["The plan: ", h("strong", {}, join(steps)), ". Repair carries it out. Accept says that what the store holds is right."]),
+    h("p", {}, ended ? "It has ended, and needs nothing more."
+      : cause.kind === "audit" ? "Deal with the reason, audit the store again, and then accept this to end it."
+        : ["The plan: ", h("strong", {}, join(steps)), ". Repair carries it out. Accept says that what the store holds is right."]),
     !ended && Object.values(modes).includes("observe") && notice("warn", "A store in observe mode withholds nothing, so agents are still served this."),
     hidden > 0 ? aside("Only a token that covers all of its open keys may act on the whole incident.")
       : h("div", { class: "row" }, actionButtons({ incident: id }, { open: !ended, undoable })),
