@@ -16,6 +16,8 @@ import (
 	"github.com/memvigil/memvigil/internal/incident"
 	"github.com/memvigil/memvigil/internal/ingest"
 	"github.com/memvigil/memvigil/internal/pause"
+	"github.com/memvigil/memvigil/schemas"
+	"github.com/memvigil/memvigil/testenv/logstore"
 )
 
 func TestServingTellsTheStoriesAndLeavesNothing(t *testing.T) {
@@ -112,6 +114,53 @@ func TestOpenIncidentsCanReallyBeDealtWith(t *testing.T) {
 		until(func() bool { return len(s.open()) == 0 })
 		s.send(trust(wiki, false))
 		until(func() bool { open := s.open(); return len(open) == 1 && open[0].Stores["support"] == 2 })
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestAStaleKeyWaitsForItsSkewedSegment(t *testing.T) {
+	t.Parallel()
+	scene := &Scene{}
+	defer func() { _ = scene.Close() }()
+	if err := scene.start(t.Context(), Loopback, stores); err != nil {
+		t.Fatal(err)
+	}
+	err := scene.tell(t.Context(), io.Discard, func(s *stage) {
+		compaction, interrupt := context.WithCancel(s.ctx)
+		defer interrupt()
+		store := s.logStore("wal", "index", interrupt)
+		if store == nil {
+			return
+		}
+		s.must(store.Put(s.ctx, wire, json.RawMessage(`1`)))
+		s.must(store.Reindex(s.ctx, logstore.SegmentOf(wire)))
+		s.must(store.Put(s.ctx, wire, json.RawMessage(`2`)))
+		_ = store.Compact(compaction, logstore.SegmentOf(wire))
+		s.query("the index", store.Query, 1)
+		s.await("index", 1, "stale_index")
+		s.send(&schemas.Event{Type: schemas.TypeStore, Store: "wal", Settings: &schemas.Settings{CompactionCycle: new(settle)}})
+		in := func(cause string, states ...string) (found incident.Incident) {
+			for s.err == nil {
+				for _, i := range s.open() {
+					if i.Cause.Kind == cause && i.Cause.Store == "index" && slices.ContainsFunc(states, func(state string) bool { return i.States[state] > 0 }) {
+						return i
+					}
+				}
+				s.must(pause.For(s.ctx, pollEvery))
+			}
+			return found
+		}
+		segment, key := in(incident.CauseSegment, incident.StatePlanned), in(incident.CauseIndex, incident.StatePlanned)
+		s.must(s.desk.Approve(s.ctx, key.ID))
+		in(incident.CauseIndex, incident.StateWaiting, incident.StateVerifying)
+		if items, _ := s.desk.Items(s.ctx, key.ID); len(items) != 1 || items[0].Last == nil || !strings.HasSuffix(items[0].Last.Reason, "see "+segment.ID) {
+			s.must(fmt.Errorf("the key does not wait for %s: %+v", segment.ID, items))
+		}
+		s.must(s.desk.Approve(s.ctx, segment.ID))
+		s.follow(segment.ID)
+		s.follow(key.ID)
 	})
 	if err != nil {
 		t.Fatal(err)

@@ -19,6 +19,8 @@ const (
 	maxTries = 15
 	// orderTries is how long the feed is given to say which of two overlapping writes was last.
 	orderTries = 3
+	// segmentWait is how often a key looks again at a skewed segment that will not wake it.
+	segmentWait = 5 * time.Second
 	// maxActs limits the repairs of one finding that the detector does not clear.
 	maxActs        = 3
 	maxReasonBytes = 1000
