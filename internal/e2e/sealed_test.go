@@ -96,6 +96,8 @@ func namedPerson(s *site) func(*testing.T) {
 		sh.run("undo", sh.name, key, "--note", "asked by "+person)
 		sh.wantRow(key, bad)
 		sh.wantGet(key, withheld)
+		sh.shows([]string{"explain", sh.name, key}, key, "WITHHELD", "from source "+source, person+" was served", "asked by "+person, "memvigil accept named "+key)
+		sh.shows([]string{"status"}, "\nnamed ", "Open incidents", "tampering")
 		sh.run("repair", sh.name, key)
 		sh.awaitServed(key, shortText)
 
@@ -110,6 +112,9 @@ func namedPerson(s *site) func(*testing.T) {
 		sh.run("distrust", "mail:*")
 		sh.awaitServed(key, absent)
 		sh.awaitVerdict(long, "tainted")
+		sh.shows([]string{"explain", sh.name, long}, "made from named "+key, `"mail:*" was distrusted`, "goes back to named "+key)
+		sh.wantPrinted([]string{"mail:*"}, "status")
+		sh.shows([]string{"explain", sh.name, prefix + "moved"}, "The feed showed", "ended maintenance")
 		sh.wantPrinted([]string{`"distrust":"mail:*"`, `"source":"` + source}, "tail", "--no-follow", "--store", sh.name)
 		sh.want("the receipt is complete", same(sh.run("erase", sh.name, "--yes", "--prefix", prefix).complete, true))
 		sh.awaitServed(long, absent)

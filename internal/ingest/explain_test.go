@@ -14,6 +14,7 @@ import (
 	"github.com/memvigil/memvigil/internal/detector"
 	"github.com/memvigil/memvigil/internal/ingest/access"
 	"github.com/memvigil/memvigil/internal/reconcile"
+	"github.com/memvigil/memvigil/internal/repair"
 	"github.com/memvigil/memvigil/internal/story"
 )
 
@@ -113,4 +114,28 @@ func TestExplainKeepsFindingsAndStaysWithinTheGrant(t *testing.T) {
 	r.awaitSaid(r.admin, "/v1/explain?store=nowhere&key=k", `"state":"unknown"`, "never heard of this store")
 	r.awaitSaid(r.admin, "/v1/explain?store=secret&key=plan", `"code":"no_lease"`)
 	r.want(r.get(r.admin, "/v1/explain?store=mem"), http.StatusBadRequest, "key: is required")
+}
+
+func TestExplainTellsOfMaintenanceAndATruncate(t *testing.T) {
+	r := newRig(t).start().withDetector().withReconciler()
+	// It is the engine that tells the actions topic of a note.
+	engine, err := repair.New(config.Config{}, r.Topology, t.TempDir(), prometheus.NewRegistry())
+	must(t, err)
+	r.background(engine.Run)
+	r.post(r.admin, enrolMem[:2]...)
+	for _, key := range []string{"a/k", "b/k"} {
+		r.post(r.admin, `{"type":"intent","store":"mem","key":"`+key+`","write_id":"w","writer":"agent","value":1}`,
+			`{"type":"ack","store":"mem","key":"`+key+`","write_id":"w"}`, `{"type":"change","store":"mem","key":"`+key+`","value":1}`)
+	}
+	r.want(r.send(r.admin, beginPath, `{"store":"mem","prefix":"a/"}`), http.StatusOK, "")
+	r.want(r.send(r.admin, endPath, `{"store":"mem","prefix":"a/","force":true}`), http.StatusOK, "")
+	r.want(r.post(r.admin, `{"type":"truncate","store":"mem"}`), http.StatusOK, "")
+	const path, truncated = "/v1/explain?store=mem&key=", "The whole store was truncated."
+	got := r.awaitSaid(r.admin, path+"a/k", "admin began maintenance", "admin ended maintenance.", truncated)
+	if strings.Contains(got.text, "delegated to") {
+		t.Errorf("maintenance is told twice: %s", got.text)
+	}
+	if got := r.awaitSaid(r.admin, path+"b/k", truncated, `"reason":"missing"`); strings.Contains(got.text, "maintenance") {
+		t.Errorf("it tells of another prefix's maintenance: %s", got.text)
+	}
 }

@@ -109,9 +109,9 @@ func (r *Role) getIncident(w http.ResponseWriter, req *http.Request, grant acces
 			return err
 		}
 		if p.size > 0 {
-			return r.sendItemPage(ctx, s, &line.Incident, search, p)
+			return r.sendItemPage(ctx, s, &line.Incident, grant, search, p)
 		}
-		return r.sendItems(ctx, s, &line.Incident, search)
+		return r.sendItems(ctx, s, &line.Incident, grant, search)
 	})
 	return nil
 }

@@ -3,9 +3,11 @@ package ingest
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -110,4 +112,40 @@ func TestBookThatCannotGoOnHoldsUpNoEvent(t *testing.T) {
 	})
 	r.want(r.post(r.admin, `{"type":"tick"}`), http.StatusOK, "")
 	must(t, r.role.Ready())
+}
+
+func TestReasonsKeepToTheGrant(t *testing.T) {
+	r := newRig(t)
+	bound := r.token("bound", config.Grant{Role: "control", Stores: []string{"mem"}, Prefixes: []string{"a/"}})
+	reasons := map[string]string{
+		"a/store":  `from "a/plan" of "secret"`,
+		"a/prefix": `after its parent "secret" of "mem"`,
+		"a/cut":    `its parent "secret…`,
+		"a/own":    `from "a/\" of \"x" of "mem"`,
+	}
+	r.start().file("mem", schemas.Hash{}, slices.Collect(maps.Keys(reasons))...)
+	r.want(r.request(bound, `{"id":"look","op":"preview","incident":"inc-1"}`), http.StatusOK, "")
+	for key, reason := range reasons {
+		step := incident.Step{Incident: "inc-1", Target: incident.Target{Store: "mem", Key: key}, Turn: 1, Op: incident.OpRederive, Outcome: incident.Escalated, Reason: reason}
+		preview := step
+		preview.Preview = true
+		must(t, incident.Append(t.Context(), r.Topology, incident.Record{Steps: []incident.Step{preview, step}}))
+	}
+	for _, path := range []string{"/v1/incidents/inc-1", "/v1/incidents/inc-1?order=key&limit=9", "/v1/requests/look/items"} {
+		for _, token := range []string{r.admin, bound} {
+			items := linesOf[ItemLine](r, r.get(token, path), LineItem)
+			if len(items) != len(reasons) {
+				t.Fatalf("%s has %d items", path, len(items))
+			}
+			for _, item := range items {
+				want := reasons[item.Key]
+				if token == bound && item.Key != "a/own" {
+					want = hiddenReason
+				}
+				if item.Last.Reason != want || item.Preview.Reason != want {
+					t.Errorf("%s: %s has %q and %q, want %q", path, item.Key, item.Last.Reason, item.Preview.Reason, want)
+				}
+			}
+		}
+	}
 }

@@ -40,7 +40,7 @@ func (s scope) search(text string) *incident.Search {
 }
 
 // sendItemPage names the readers of each item, and not those of the whole incident.
-func (r *Role) sendItemPage(ctx context.Context, s *stream, inc *incident.Incident, search *incident.Search, p page) error {
+func (r *Role) sendItemPage(ctx context.Context, s *stream, inc *incident.Incident, grant access.Grant, search *incident.Search, p page) error {
 	items, places, err := r.book.findItems(ctx, inc, search, p.order, p.after, p.size+1)
 	if err != nil {
 		return err
@@ -49,7 +49,7 @@ func (r *Role) sendItemPage(ctx context.Context, s *stream, inc *incident.Incide
 	if len(items) > p.size {
 		end.Next = p.cursor(places[p.size-1])
 	}
-	lines, err := newAudience().add(r.view, items[:end.Count])
+	lines, err := newAudience(grant).add(r.view, items[:end.Count])
 	if err == nil {
 		err = writeAll(s, lines...)
 	}
@@ -60,8 +60,8 @@ func (r *Role) sendItemPage(ctx context.Context, s *stream, inc *incident.Incide
 }
 
 // sendItems goes over all of the items, whatever the limit, so that the readers are those of the whole.
-func (r *Role) sendItems(ctx context.Context, s *stream, inc *incident.Incident, search *incident.Search) error {
-	all := newAudience()
+func (r *Role) sendItems(ctx context.Context, s *stream, inc *incident.Incident, grant access.Grant, search *incident.Search) error {
+	all := newAudience(grant)
 	err := r.book.eachFound(ctx, inc, search, func(items []*incident.Item) error {
 		lines, err := all.add(r.view, items)
 		if err != nil {
@@ -84,14 +84,15 @@ func (r *Role) sendItems(ctx context.Context, s *stream, inc *incident.Incident,
 
 // audience is who was served the contents of an incident's items so far.
 type audience struct {
+	grant   access.Grant
 	readers map[string]*ServedLine
 	// lastItem numbers, from 1, the last item that each reader was counted for.
 	lastItem map[string]int
 	end      EndLine
 }
 
-func newAudience() *audience {
-	return &audience{readers: map[string]*ServedLine{}, lastItem: map[string]int{}, end: EndLine{Type: LineEnd}}
+func newAudience(grant access.Grant) *audience {
+	return &audience{grant: grant, readers: map[string]*ServedLine{}, lastItem: map[string]int{}, end: EndLine{Type: LineEnd}}
 }
 
 func (a *audience) add(from *view.View, items []*incident.Item) ([]ItemLine, error) {
@@ -101,7 +102,7 @@ func (a *audience) add(from *view.View, items []*incident.Item) ([]ItemLine, err
 		owners   []int
 	)
 	for i, item := range items {
-		lines[i] = ItemLine{Type: LineItem, Item: *item}
+		lines[i] = itemLine(item, a.grant)
 		first := len(contents)
 		for _, f := range item.Findings {
 			if ref := (view.Ref{Store: item.Store, Key: item.Key, Hash: f.Content}); !f.Content.IsZero() && !slices.Contains(contents[first:], ref) {

@@ -37,7 +37,7 @@ func (r *Role) getRequestItems(w http.ResponseWriter, req *http.Request, grant a
 			switch {
 			case item == nil || !in.shows(item):
 			case covers(progress, item):
-				lines = append(lines, ItemLine{Type: LineItem, Item: *item})
+				lines = append(lines, itemLine(item, grant))
 			case joined(progress, item):
 				end.Joined++
 			}
