@@ -43,6 +43,9 @@ func verdictText(v *schemas.Verdict) string {
 	if v.Withhold {
 		line.WriteString("  withheld")
 	}
+	if v.Clears != "" && v.Reason != "" {
+		line.WriteString("  reason=" + word(v.Reason))
+	}
 	evidence := v.Evidence.Fields()
 	for i, name := range slices.Sorted(maps.Keys(evidence)) {
 		if i == 0 {

@@ -49,3 +49,10 @@ func TestAWordGivesItsTextBack(t *testing.T) {
 		}
 	})
 }
+
+func TestAClearedVerdictSaysWhy(t *testing.T) {
+	line := verdictText(&schemas.Verdict{Kind: schemas.KindCleared, Clears: "divergence", Reason: "retracted", Store: "mem", Key: "k"})
+	if !strings.Contains(line, "cleared (divergence)") || !strings.HasSuffix(line, "mem k  reason=retracted") {
+		t.Error(line)
+	}
+}

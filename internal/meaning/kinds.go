@@ -38,7 +38,7 @@ var kinds = map[string]entry{
 		"over_limit":       {"The row is past a limit, so its content cannot be checked.", "Bring the row within the limit that the evidence names."},
 		"declared_cycle":   {"The stores' derived_from settings form a cycle, so this store's was refused.", "Correct derived_from."},
 		"group_full":       {"The group has too many stores, so this one is not compared with the others.", "Put the store in a smaller group."},
-		"index_of_refused": {"The store's index_of setting was refused, so it is not judged against a log.", "Make index_of name another store, which has fewer than 64 indexes."},
+		"index_of_refused": {"The store's index_of names itself, or a log that has 64 indexes already, so it is not judged against a log.", "Make index_of name a log that has room for it."},
 	}},
 
 	"untrusted_source": {Meaning: Meaning{"The content came from a source that is distrusted.", "Repair it, which removes it, or trust the source again if the distrust was a mistake."}},
