@@ -14,10 +14,13 @@ import (
 const (
 	// cacheBytes is shared by every Store of the process, memtables included.
 	cacheBytes = 256 << 20
+	// memTableBytes is the least memtable of each of fullShare Stores. More Stores divide
+	// that room, down to minMemTableBytes, since what memtables take is lost to the cache.
+	memTableBytes    = 8 << 20
+	minMemTableBytes = 512 << 10
+	fullShare        = 8
 	// Partitions fill evenly, so their memtables differ by a step each. Otherwise
 	// they would all flush at once, and hold up every read and verdict.
-	memTableBytes = 8 << 20
-	memTableStep  = 1 << 20
 	memTableSteps = 8
 	maxOpenFiles  = 128
 	// maxManifestBytes is small since every snapshot has a copy of the manifest.
@@ -26,7 +29,12 @@ const (
 
 var sharedCache = sync.OnceValue(func() *pebble.Cache { return pebble.NewCache(cacheBytes) })
 
-func options(fs vfs.FS, partition int) *pebble.Options {
+func memTableSize(partition, stores int) uint64 {
+	least := max(memTableBytes*fullShare/max(stores, fullShare), minMemTableBytes)
+	return uint64(least + partition%memTableSteps*least/memTableSteps)
+}
+
+func options(fs vfs.FS, id Identity) *pebble.Options {
 	// State is small rows, read and rewritten at random. For that, tables by row
 	// with one level of index and no compression cost the least, and flushes are
 	// merged down several at a time.
@@ -34,7 +42,7 @@ func options(fs vfs.FS, partition int) *pebble.Options {
 		FS:                    fs,
 		Cache:                 sharedCache(),
 		FormatMajorVersion:    pebble.FormatVirtualSSTables,
-		MemTableSize:          uint64(memTableBytes + partition%memTableSteps*memTableStep),
+		MemTableSize:          memTableSize(id.Partition, id.Partitions),
 		MaxOpenFiles:          maxOpenFiles,
 		L0CompactionThreshold: 6,
 		// Commit does the waiting: see awaitBacklog.
@@ -61,6 +69,9 @@ func Small(opts *pebble.Options) {
 	opts.DisableTableStats = true
 	opts.Levels[0].IndexBlockSize = 4 << 10
 }
+
+// Twinned suits a process that has two Stores for each partition.
+func Twinned(opts *pebble.Options) { opts.MemTableSize /= 2 }
 
 // Checkpointed suits a Store that is flushed often, and whose new files are
 // copied: small flushes gather in upper levels, and the bulk is seldom rewritten.

@@ -44,7 +44,7 @@ func Open(dir string, id Identity) (*Store, error) { return OpenOn(vfs.Default, 
 
 // OpenOn is Open on any file system, such as one that can lose power.
 func OpenOn(fs vfs.FS, dir string, id Identity, with ...Option) (*Store, error) {
-	opts := options(fs, id.Partition)
+	opts := options(fs, id)
 	for _, option := range with {
 		option(opts)
 	}

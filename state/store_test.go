@@ -87,6 +87,49 @@ func TestForeignAndNewerStateIsRefused(t *testing.T) {
 	}
 }
 
+func TestMemTablesShareTheirRoom(t *testing.T) {
+	for _, partitions := range []int{1, 8, 24, 128} {
+		var total uint64
+		for n := range partitions {
+			total += options(vfs.NewMem(), Identity{Partition: n, Partitions: partitions}).MemTableSize
+		}
+		// Each Store also keeps a spare one.
+		if 2*total > cacheBytes*3/4 {
+			t.Errorf("%d partitions leave %d of the cache's %d bytes", partitions, cacheBytes-2*int64(total), cacheBytes)
+		}
+	}
+}
+
+func TestManyTimersComeInOrder(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 0))
+	s := mustOpen(t, vfs.NewMem())
+	var set []timer
+	for round := range 12 {
+		for n := range rng.IntN(2 * maxNear) {
+			one := timer{int64(round*100 + rng.IntN(1000)), fmt.Sprint(round, " ", n)}
+			s.SetTimer("q", one.at, one.id)
+			if set = append(set, one); rng.IntN(4) == 0 {
+				i := rng.IntN(len(set))
+				s.CancelTimer("q", set[i].at, set[i].id)
+				set = slices.Delete(set, i, i+1)
+			}
+		}
+		check(t, s.Commit(0))
+		if kept := len(s.queues["q"].order); kept > maxNear {
+			t.Fatalf("%d timers are kept past a commit", kept)
+		}
+		slices.SortFunc(set, func(a, b timer) int { return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.id, b.id)) })
+		for range len(set) / (1 + round%3) {
+			if at, id, _ := s.FirstTimer("q", never.at); (timer{at, id}) != set[0] {
+				t.Fatalf("round %d: got %d %q, want %v", round, at, id, set[0])
+			}
+			s.CancelTimer("q", set[0].at, set[0].id)
+			set = set[1:]
+		}
+	}
+	check(t, s.Close())
+}
+
 func TestTimersComeInOrder(t *testing.T) {
 	fs, rng := vfs.NewMem(), rand.New(rand.NewPCG(1, 0))
 	s := mustOpen(t, fs)

@@ -10,8 +10,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"os"
-	"runtime/debug"
 	"slices"
 	"sync"
 
@@ -20,6 +18,7 @@ import (
 
 	"github.com/memvigil/memvigil/internal/certs"
 	"github.com/memvigil/memvigil/internal/config"
+	"github.com/memvigil/memvigil/internal/heap"
 	"github.com/memvigil/memvigil/internal/seal"
 	"github.com/memvigil/memvigil/topology"
 )
@@ -51,14 +50,9 @@ type App struct {
 	err      error
 }
 
-const gcPercent = 200
-
 // Run runs roles until ctx ends, and then returns nil, or until one fails.
 func Run(ctx context.Context, cfg config.Config, roles ...Role) error {
-	// State is in Pebble, so the heap is small, and Go would collect it very often.
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
+	heap.Pace()
 	a, err := Start(ctx, cfg, roles...)
 	if err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/memvigil/memvigil/internal/replay"
 	"github.com/memvigil/memvigil/schemas"
+	"github.com/memvigil/memvigil/state"
 )
 
 // world is all partitions on one clock. It drops the recorded feedback and
@@ -32,12 +33,16 @@ type start struct {
 
 func (r *run) world(ctx context.Context, folder string, from start, emit func(m schemas.Message, clock schemas.Time) error) (_ *world, err error) {
 	w := &world{ctx: ctx, start: from, open: r.sorter()}
+	var with []state.Option
+	if r.Diff {
+		with = append(with, state.Twinned)
+	}
 	w.pipeline, err = replay.Open(r.folder(folder), from.partitions, func(m schemas.Message) error {
 		if err := w.see(m); err != nil {
 			return err
 		}
 		return emit(replay.Unplaced(m), w.pipeline.Clock())
-	})
+	}, with...)
 	if err != nil {
 		return nil, err
 	}

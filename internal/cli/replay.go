@@ -6,15 +6,12 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime/debug"
 
 	"github.com/memvigil/memvigil/internal/backtest"
 	"github.com/memvigil/memvigil/internal/config"
+	"github.com/memvigil/memvigil/internal/heap"
 	"github.com/memvigil/memvigil/internal/replay"
 )
-
-// replayGCPercent is high since state is in Pebble: the heap is small, and Go would collect it very often.
-const replayGCPercent = 300
 
 // Replay judges a file of events, or the log.
 type Replay struct {
@@ -70,9 +67,7 @@ func (c *Replay) Validate() error {
 
 // Run implements the command.
 func (c *Replay) Run(ctx context.Context, console *Console) error {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(replayGCPercent)
-	}
+	heap.Pace()
 	surviveClosedPipe()
 	out, err := c.results(console)
 	if err != nil {

@@ -1,10 +1,12 @@
-// Package heap measures memory for tests, which must not run in parallel with others.
+// Package heap paces the collector, and measures memory for tests, which must not run in parallel with others.
 package heap
 
 import (
 	"runtime"
 	"runtime/metrics"
 )
+
+const liveBytes = "/gc/heap/live:bytes"
 
 // Allocated returns about how many bytes were allocated while work ran.
 func Allocated(work func()) uint64 {
@@ -17,7 +19,7 @@ func Allocated(work func()) uint64 {
 // Live collects the garbage, and returns the bytes that are left.
 func Live() uint64 {
 	runtime.GC()
-	return read("/gc/heap/live:bytes")
+	return read(liveBytes)
 }
 
 func read(name string) uint64 {

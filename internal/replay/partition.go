@@ -5,13 +5,15 @@ import (
 	"path/filepath"
 	"strconv"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
+
 	"github.com/memvigil/memvigil/internal/detect"
 	"github.com/memvigil/memvigil/schemas"
 	"github.com/memvigil/memvigil/state"
 )
 
 // commitEvery is how many inputs of a partition share one commit.
-const commitEvery = 8192
+const commitEvery = 2048
 
 // Partition is one partition's rules, on scratch state.
 type Partition struct {
@@ -29,8 +31,9 @@ func Folder(dir string, number, count int) (string, state.Identity) {
 }
 
 // OpenPartition goes on from the state under dir, if there is any.
-func OpenPartition(dir string, number, count int) (*Partition, error) {
-	store, err := state.Open(Folder(dir, number, count))
+func OpenPartition(dir string, number, count int, with ...state.Option) (*Partition, error) {
+	dir, id := Folder(dir, number, count)
+	store, err := state.OpenOn(vfs.Default, dir, id, with...)
 	if err != nil {
 		return nil, err
 	}

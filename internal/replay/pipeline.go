@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/memvigil/memvigil/schemas"
+	"github.com/memvigil/memvigil/state"
 	"github.com/memvigil/memvigil/streams"
 	"github.com/memvigil/memvigil/topology"
 )
@@ -25,10 +26,10 @@ type Pipeline struct {
 }
 
 // Open returns a pipeline with its state in dir, which gives emit each verdict and answer.
-func Open(dir string, partitions int, emit func(schemas.Message) error) (*Pipeline, error) {
+func Open(dir string, partitions int, emit func(schemas.Message) error, with ...state.Option) (*Pipeline, error) {
 	p := &Pipeline{emit: emit}
 	for n := range partitions {
-		part, err := OpenPartition(dir, n, partitions)
+		part, err := OpenPartition(dir, n, partitions, with...)
 		if err != nil {
 			return nil, errors.Join(err, p.Close())
 		}

@@ -1,0 +1,33 @@
+package heap
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+	"sync"
+)
+
+const (
+	// garbageBytes is how much garbage may gather between collections, within these percentages of what is live.
+	garbageBytes           = 160 << 20
+	minPercent, maxPercent = 25, 200
+)
+
+// Pace bounds the garbage by its size, unless GOGC is set. No one percentage
+// fits: with cgo, Pebble's cache is outside the heap, which is small and would
+// be collected very often; in a static build the cache is in it, and would be multiplied.
+var Pace = sync.OnceFunc(func() {
+	if os.Getenv("GOGC") == "" {
+		repace(struct{}{})
+	}
+})
+
+// repace runs again after each collection.
+func repace(struct{}) {
+	debug.SetGCPercent(percentFor(read(liveBytes)))
+	runtime.AddCleanup(new(*byte), repace, struct{}{})
+}
+
+func percentFor(live uint64) int {
+	return int(min(max(100*garbageBytes/max(live, 1), minPercent), maxPercent))
+}
