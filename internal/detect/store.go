@@ -95,6 +95,10 @@ func (p *Partition) applyStoreWide(e *schemas.Event) {
 		s.Settings.Change(e.Settings)
 		s.Ledger.Configure(&before, &s.Settings, report)
 		p.regroup(e.Store, s, &before, report)
+		if named := e.Settings; named != nil && named.IndexOf != nil && *named.IndexOf == "" {
+			// A refused index_of was never set, so relink sees no change.
+			report.Clear(model.Blind, badIndexOf, "")
+		}
 		p.relink(e.Store, s, &before, report)
 		p.remode(e.Store, &s.Settings, &before)
 	case schemas.TypeCompaction:
