@@ -31,13 +31,14 @@ test: test-go test-python
 
 # The tests install and start Kafka and Postgres themselves. Each package runs
 # its own, so two packages at a time is enough. Tests mostly wait, hence -parallel.
+# The lint runs vet.
 test-go:
-	go test -p 2 -parallel 4 -timeout 15m ./...
+	go test -vet off -p 2 -parallel 4 -timeout 15m ./...
 
-# The workers share one build of the program.
-test-python: export MEMVIGIL_TEST_BIN := $(CURDIR)/bin/memvigil
+# The workers share the Go tests' build of the program.
+test-python: export MEMVIGIL_TEST_BIN := $(CURDIR)/bin/test/memvigil
 test-python: python-env
-	go build -o bin/ ./cmd/memvigil
+	go build -buildvcs=false -ldflags '-s -w' -o bin/test/ ./cmd/memvigil
 	$(PYTEST) --numprocesses 2 --dist loadfile --timeout 300 --durations 10
 
 # The integrations' workloads at their whole size, which the tests run small.

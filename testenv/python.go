@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"sync"
 	"testing"
 )
@@ -31,9 +30,8 @@ var python = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	defer lock.Close()
-	_, file, _, _ := runtime.Caller(0)
 	env := filepath.Join(cache, "python")
-	if out, err := exec.Command("make", "-C", filepath.Dir(filepath.Dir(file)), "python-env", "PYTHON_ENV="+env).CombinedOutput(); err != nil {
+	if out, err := exec.Command("make", "-C", checkout(), "python-env", "PYTHON_ENV="+env).CombinedOutput(); err != nil {
 		return "", fmt.Errorf("install the Python packages: %w\n%s", err, lastLines(out))
 	}
 	return filepath.Join(env, "bin", "python"), nil

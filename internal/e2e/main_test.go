@@ -1,12 +1,10 @@
 package e2e
 
 import (
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -25,22 +23,10 @@ func TestMain(m *testing.M) {
 	testenv.Main(m)
 }
 
-var binaries = sync.OnceValues(func() (string, error) {
-	dir, err := filepath.Abs("../../bin/e2e")
-	if err != nil {
-		return "", err
-	}
-	out, err := exec.Command("go", "build", "-buildvcs=false", "-o", dir+string(filepath.Separator), "../../cmd/...").CombinedOutput()
-	if err != nil {
-		return "", fmt.Errorf("build the programs: %w\n%s", err, out)
-	}
-	return dir, nil
-})
-
 // command prepares one of our programs, with none of the caller's settings.
 func command(t *testing.T, program string, args ...string) *exec.Cmd {
 	t.Helper()
-	dir, err := binaries()
+	dir, err := testenv.Programs()
 	must(t, err)
 	cmd := exec.Command(filepath.Join(dir, program), args...)
 	if program == trappedReconciler {

@@ -32,6 +32,9 @@ snapshots:
   every: 1s
   s3: {endpoint: "{server}", bucket: snapshots, region: here, access_key: memvigil, secret_key: {s3}}
 tokens: [{file: agent.token, role: agent, writer: agent}]
+sinks:
+  chat: {slack: {url_file: slack.url}}
+  hook: {webhook: {url: "{server}/sink?token={query}", secret_file: callback.secret, token_file: agent.token}}
 stores:
   called:
     owner: agent
@@ -65,6 +68,7 @@ func newKeyring(t *testing.T) *keyring {
 	k.fill = strings.NewReplacer(append(pairs, "{dsn}", dsn.String(), "{postgres}", dsn.Host)...)
 	k.env = []string{"HOME=" + k.dir, "MEMVIGIL_CONFIG=memvigil.yaml", "MEMVIGIL_LOG_LEVEL=debug", "MEMVIGIL_SERVER={server}", "MEMVIGIL_TOKEN={token}"}
 	k.write("memvigil.yaml", secretsConfiguration)
+	k.write("slack.url", "{server}/services/{query}")
 	k.write("agent.token", "{agent}")
 	k.write("callback.secret", "whsec_"+base64.StdEncoding.EncodeToString([]byte(rand.Text())))
 	made := k.run(nil, "vault", "init") + k.run(nil, "secret")
@@ -164,6 +168,7 @@ var everyCommand = []string{
 	"mcp status", "replay secret.key", "token list", "token create a --role viewer", "token revoke {agent}", "acls",
 	"secret", "secret seal a", "secret open a", "snapshots", "backup saved", "restore vault.key",
 	"migrate --from memvigil.yaml --to memvigil.yaml", "rules", "version",
+	"status", "explain mem k", "replay --verify", "export", "sinks test chat", "sinks test hook", "completion bash",
 }
 
 func TestNoCommandPrintsASecret(t *testing.T) {

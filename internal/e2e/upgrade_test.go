@@ -22,7 +22,7 @@ const (
 )
 
 var buildNext = sync.OnceValue(func() error {
-	dir, err := binaries()
+	dir, err := testenv.Programs()
 	if err != nil {
 		return err
 	}

@@ -1,11 +1,8 @@
 package manual
 
 import (
-	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
-	"sync"
 	"testing"
 
 	// The programs are built from it, so a change to it must void a cached result.
@@ -20,18 +17,7 @@ var (
 	programs   = []string{"memvigil", "ingest", "detector", "reconciler"}
 )
 
-// The end-to-end tests build the same programs there, so only the first of us links them.
-var binaries = sync.OnceValue(func() string {
-	for _, program := range programs {
-		must(os.ReadFile(filepath.Join(repository, "cmd", program, "main.go"))) // so that a change voids a cached result
-	}
-	dir := filepath.Join(repository, "bin", "e2e")
-	out, err := exec.Command("go", "build", "-buildvcs=false", "-o", dir+string(filepath.Separator), "../../cmd/...").CombinedOutput()
-	if err != nil {
-		panic(fmt.Sprintf("build the programs: %v\n%s", err, out))
-	}
-	return dir
-})
+func binaries() string { return must(testenv.Programs()) }
 
 // memvigil runs a command that needs no server, with only the given variables.
 func memvigil(dir string, env []string, args ...string) (string, error) {

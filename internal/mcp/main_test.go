@@ -2,10 +2,7 @@ package mcp_test
 
 import (
 	"flag"
-	"fmt"
-	"os/exec"
 	"path/filepath"
-	"sync"
 	"testing"
 	"time"
 
@@ -19,16 +16,10 @@ const patience = 90 * time.Second
 
 var soak = flag.Bool("soak", false, "run the honest workload whole")
 
-var binary = sync.OnceValues(func() (string, error) {
-	path, err := filepath.Abs("../../bin/mcp/memvigil")
-	if err != nil {
-		return "", err
-	}
-	if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", path, "../../cmd/memvigil").CombinedOutput(); err != nil {
-		return "", fmt.Errorf("build the program: %w\n%s", err, out)
-	}
-	return path, nil
-})
+func binary() (string, error) {
+	dir, err := testenv.Programs()
+	return filepath.Join(dir, "memvigil"), err
+}
 
 func must[T any](value T, err error) T {
 	if err != nil {

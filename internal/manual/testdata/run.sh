@@ -63,7 +63,11 @@ _serves() {
 
 # A detector with no partition, and so not ready, is still up.
 _ready() {
-	! kill -0 "$1" || prints 'no partition|^200$' curl -sS -w '\n%{http_code}' "http://$2/readyz"
+	local reply
+	kill -0 "$1" || return 0
+	reply=$(curl -sS -w '\n%{http_code}' "http://$2/readyz")
+	echo "$reply"
+	[[ $reply == *$'\n'200 || ($reply == *'no partition'* && $reply != *ingest:*) ]]
 }
 
 # _end PID stops a command as its user would, and holds it to a clean exit.
